@@ -1,0 +1,1 @@
+"""A physical water model, and a dive rendered through it."""
