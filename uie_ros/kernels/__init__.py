@@ -1,0 +1,1 @@
+"""The operators that the networks and the enhancer spend their time in."""

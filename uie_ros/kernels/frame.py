@@ -1,0 +1,130 @@
+"""The two passes that touch a camera frame: shrinking it, and recolouring it through a grid of transforms.
+
+Frames are uint8 BGR. A grid is float32 (rows, columns, 3, 4): each cell maps (r, g, b, 1) to (r, g, b), on a scale
+of 0..1. Cells are interpolated bilinearly between their centres.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from uie_ros.errors import InputError
+from uie_ros.kernels.lanes import LANES, clamp, load, load_pixels, prefetch, splat, store, store_pixels
+from uie_ros.kernels.threads import claim, share_out
+
+MAX_PIXELS = 8192 * 8192
+SAMPLES = 4  # a thumbnail's pixel is the mean of SAMPLES x SAMPLES evenly spread pixels
+ROWS = 4  # rows recoloured for each load of the coefficients
+BYTES_PER_THREAD = 1_200_000
+_RAMP = np.arange(LANES, dtype=np.float32)
+
+
+def checked(frame: np.ndarray) -> np.ndarray:
+    """`frame` as the kernels need it: contiguous, and read-only so that one compiled form serves every caller."""
+    if not isinstance(frame, np.ndarray):
+        raise TypeError(f"a frame must be a NumPy array, not {type(frame).__name__}")
+    if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
+        raise InputError(f"a frame must be uint8 BGR of shape (height, width, 3), not {frame.dtype} {frame.shape}")
+    if not 0 < frame.size <= 3 * MAX_PIXELS:
+        raise InputError(f"a frame must have 1 to {MAX_PIXELS:,} pixels, not {frame.shape[1]}x{frame.shape[0]}")
+    view = np.ascontiguousarray(frame).view()
+    view.flags.writeable = False
+    return view
+
+
+@njit(nogil=True, cache=True)
+def thumbnail(frame: Any, side: int) -> Any:
+    """A `checked` frame as float32 RGB in 0..1, `side` pixels square, at the same cost for any frame."""
+    height, width, _ = frame.shape
+    count = side * SAMPLES
+    columns = np.empty(count, np.uint64)
+    for i in range(count):
+        columns[i] = (2 * i + 1) * width // (2 * count)
+    small = np.empty((side, side, 3), np.float32)
+    for y in range(side):
+        rows = np.empty(SAMPLES, np.uint64)
+        for j in range(SAMPLES):
+            rows[j] = (2 * (y * SAMPLES + j) + 1) * height // (2 * count)
+        for x in range(side):
+            blue = green = red = 0
+            for j in range(SAMPLES):
+                for i in range(SAMPLES):
+                    row, column = rows[j], columns[np.uint64(x * SAMPLES + i)]
+                    blue += frame[row, column, 0]
+                    green += frame[row, column, 1]
+                    red += frame[row, column, 2]
+            for channel, summed in enumerate((red, green, blue)):
+                small[y, x, channel] = summed * (1 / (255 * SAMPLES**2))
+    return small
+
+
+def recolour(frame: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    """A new frame: each pixel of a `checked` frame through the grid's transform at its place, rounded and clipped."""
+    width = frame.shape[1]
+    if width < LANES:
+        frame = checked(np.pad(frame, ((0, 0), (0, LANES - width), (0, 0))))
+    out = np.empty_like(frame)
+    share_out(_recolour, frame.size // BYTES_PER_THREAD, frame, width, np.ascontiguousarray(grid, np.float32), out)
+    return np.ascontiguousarray(out[:, :width])
+
+
+@njit(forceinline=True)
+def _span(gap: int, cells: int, pixels: int) -> tuple[int, int, int, int]:
+    """The cells on both sides of gap 0..cells, and the pixels whose centres lie in it. Outer gaps repeat one cell."""
+    start = ((2 * gap - 1) * pixels + cells) // (2 * cells)
+    stop = ((2 * gap + 1) * pixels + cells) // (2 * cells)
+    return max(gap - 1, 0), min(gap, cells - 1), max(start, 0), min(stop, pixels)
+
+
+@njit
+def _widen(cells: Any, rounding: float, width: int, planes: Any) -> None:
+    """Interpolate one row of the grid to `width` columns, as planes[output, input, x], for pixels in 0..255."""
+    count = len(cells)
+    for gap in range(count + 1):
+        left, right, start, stop = _span(gap, count, width)
+        for x in range(start, stop, LANES):
+            share = (load(_RAMP, (0,)) + (x + 0.5)) * (count / width) - (gap - 0.5)
+            for i in range(3):
+                for j in range(4):
+                    value = cells[left, i, j] + share * (cells[right, i, j] - cells[left, i, j])
+                    store(planes, (i, j, x), value * 255 + rounding if j == 3 else value)
+
+
+@njit(forceinline=True)
+def _weights(planes: Any, i: int, x: int) -> Any:
+    return load(planes, (i, 0, x)), load(planes, (i, 1, x)), load(planes, (i, 2, x)), load(planes, (i, 3, x))
+
+
+@njit(forceinline=True)
+def _channel(above: Any, change: Any, share: Any, pixels: Any) -> Any:
+    blue, green, red = pixels
+    upper = above[3] + above[0] * red + above[1] * green + above[2] * blue
+    return clamp(upper + share * (change[3] + change[0] * red + change[1] * green + change[2] * blue), 0, 255)
+
+
+@njit(nogil=True, cache=True)
+def _recolour(counter: Any, frame: Any, width: int, grid: Any, out: Any) -> None:
+    height, padded, _ = frame.shape
+    count = len(grid)
+    above, change = np.empty((3, 4, padded + LANES), np.float32), np.empty((3, 4, padded + LANES), np.float32)
+    for gap in claim(counter, count + 1):
+        top, bottom, start, stop = _span(gap, count, height)
+        _widen(grid[top], 0.5, width, above)
+        _widen(grid[bottom] - grid[top], 0.0, width, change)
+        for first in range(start, stop, ROWS):
+            first_share = splat((first + 0.5) * (count / height) - (gap - 0.5))
+            for block in range(0, padded, LANES):
+                x = min(block, padded - LANES)  # the last block overlaps the one before
+                r0, g0, b0 = _weights(above, 0, x), _weights(above, 1, x), _weights(above, 2, x)
+                r1, g1, b1 = _weights(change, 0, x), _weights(change, 1, x), _weights(change, 2, x)
+                share = first_share
+                for y in range(first, min(first + ROWS, stop)):
+                    prefetch(frame, (y + ROWS, x, 0))
+                    prefetch(out, (y + ROWS, x, 0))
+                    pixels = load_pixels(frame, (y, x, 0))
+                    blue, green = _channel(b0, b1, share, pixels), _channel(g0, g1, share, pixels)
+                    store_pixels(out, (y, x, 0), (blue, green, _channel(r0, r1, share, pixels)))
+                    share += count / height

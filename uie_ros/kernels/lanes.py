@@ -1,0 +1,199 @@
+"""Sixteen float32 values as one Numba value, so that kernels do not depend on the auto-vectoriser.
+
+LLVM splits the vector to suit the processor: one AVX-512 register, two AVX2 or four NEON. `+`, `-` and `*` work
+between vectors and with scalars. Memory access is unchecked: callers keep all sixteen lanes inside the array.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_WORDS = ir.VectorType(ir.IntType(8), 4 * LANES)  # one pixel to a little-endian 32-bit word
+_PIXELS = ir.VectorType(ir.IntType(8), 3 * LANES)
+
+
+class Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+lanes = Lanes()
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        super().__init__(manager, kind, _FLOATS)
+
+
+def _each(value: int) -> Any:
+    return ir.Constant(_INTEGERS, [value] * LANES)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, picks: Iterable[int]) -> Any:
+    picks = list(picks)
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks))
+
+
+def _vectors(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
+    """The call's arguments, with each scalar copied to every lane."""
+
+    def widen(value: Any, kind: Any) -> Any:
+        scalar = context.cast(builder, value, kind, types.float32)
+        first = builder.insert_element(ir.Constant(_FLOATS, None), scalar, ir.IntType(32)(0))
+        return _shuffle(builder, first, first, [0] * LANES)
+
+    return [v if kind == lanes else widen(v, kind) for v, kind in zip(values, signature.args, strict=True)]
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, pointee: Any) -> Any:
+    """Where the call's first two arguments, an array and a tuple of indices, point."""
+    kind, index_kinds = signature.args[:2]
+    array = context.make_array(kind)(context, builder, values[0])
+    indices = zip(cgutils.unpack_tuple(builder, values[1]), index_kinds, strict=True)
+    index = [context.cast(builder, value, index_kind, types.intp) for value, index_kind in indices]
+    return builder.bitcast(cgutils.get_item_pointer(context, builder, kind, array, index), pointee.as_pointer())
+
+
+def _define(instruction: str, *operations: Callable[..., Any]) -> None:
+    def result(left: Any, right: Any) -> Lanes | None:
+        return lanes if lanes in (left, right) else None
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return getattr(builder, instruction)(*_vectors(context, builder, signature, values), flags=["contract"])
+
+    for operation in operations:
+        type_callable(operation)(lambda _: result)
+        for operands in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+            lower_builtin(operation, *operands)(generate)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub)
+_define("fmul", operator.mul)
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    return lanes(value), lambda *call: _vectors(*call)[0]
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The floats from `array[index]` onwards."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values, _FLOATS), align=4)
+
+    return lanes(array, index), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write `value` from `array[index]` onwards."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values, _FLOATS), align=4)
+
+    return types.void(array, index, lanes), generate
+
+
+@intrinsic
+def load_pixels(_: Any, frame: Any, index: Any) -> Any:
+    """The three channels of the uint8 pixels from `frame[index]` onwards."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pixels = builder.load(_address(context, builder, signature, values, _PIXELS), align=1)
+        spread = _shuffle(builder, pixels, pixels, (i // 4 * 3 + min(i % 4, 2) for i in range(4 * LANES)))
+        words = builder.bitcast(spread, _INTEGERS)
+        planes = [builder.and_(builder.lshr(words, _each(shift)), _each(255)) for shift in (0, 8, 16)]
+        return context.make_tuple(builder, signature.return_type, [builder.sitofp(p, _FLOATS) for p in planes])
+
+    return types.UniTuple(lanes, 3)(frame, index), generate
+
+
+@intrinsic
+def store_pixels(_: Any, frame: Any, index: Any, channels: Any) -> Any:
+    """Write three channels, each within 0..255, as uint8 pixels; fractions are cut off."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        words = _each(0)
+        for shift, plane in zip((0, 8, 16), cgutils.unpack_tuple(builder, values[2]), strict=True):
+            words = builder.or_(words, builder.shl(builder.fptosi(plane, _INTEGERS), _each(shift)))
+        spread = builder.bitcast(words, _WORDS)
+        pixels = _shuffle(builder, spread, spread, (i // 3 * 4 + i % 3 for i in range(3 * LANES)))
+        builder.store(pixels, _address(context, builder, signature, values, _PIXELS), align=1)
+
+    return types.void(frame, index, channels), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start moving `array[index]` into the cache. An index outside the array is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, word = _address(context, builder, signature, values, ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(2), word(1)])  # to read, into the second level, as data
+
+    return types.void(array, index), generate
+
+
+@intrinsic
+def clamp(_: Any, value: Any, low: Any, high: Any) -> Any:
+    """`value` held within `low`..`high`; NaN gives `low`."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector, floor, ceiling = _vectors(context, builder, signature, values)
+        vector = builder.select(builder.fcmp_ordered(">", vector, floor), vector, floor)
+        return builder.select(builder.fcmp_ordered("<", vector, ceiling), vector, ceiling)
+
+    return lanes(lanes, low, high), generate
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0]
+        for half in (8, 4, 2, 1):
+            vector = builder.fadd(*(_shuffle(builder, vector, vector, range(i, i + half)) for i in (0, half)))
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return types.float32(lanes), generate
+
+
+@intrinsic
+def _mantissa_to_exponent(_: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        shifted = builder.shl(builder.bitcast(values[0], _INTEGERS), _each(23))
+        return builder.bitcast(shifted, _FLOATS)
+
+    return lanes(lanes), generate
+
+
+@njit(forceinline=True)
+def exp(x: Any) -> Any:
+    """e^x as 2^whole * 2^fraction, to a relative error of about 1e-7 (1 + |x|), for x within -60..60.
+
+    The floor keeps products of the result clear of subnormal numbers, which are slow.
+    """
+    rounder = 1.5 * 2**23 + 127  # adding it leaves round(power) + 127, a float's exponent, in the low bits
+    power = clamp(x * 1.4426950408889634, -87.0, 87.0)
+    whole = power + rounder
+    f = power - (whole - rounder)
+    series = 1.0 + f * (0.69314697 + f * (0.24022120 + f * (0.05550713 + f * (0.00967554 + f * 0.00132765))))
+    return series * _mantissa_to_exponent(whole)
