@@ -1,0 +1,5 @@
+"""`python -m uie_ros` is `uie`."""
+
+from uie_ros.cli import main
+
+main()

@@ -1,0 +1,31 @@
+"""The `uie` command. Each subcommand imports its work when it runs, so that `--help` is instant."""
+
+from __future__ import annotations
+
+import logging
+import sys
+
+import typer
+
+from uie_ros.cli.train import train
+from uie_ros.errors import InputError
+
+app = typer.Typer(
+    help="Underwater image enhancement for ROS 2.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(train)
+
+
+@app.callback()
+def _set_up_logging() -> None:
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+
+
+def main() -> None:
+    try:
+        app(prog_name="uie")
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,81 @@
+"""Layers on channels-last features (batch, height, width, channels)."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from uie_ros.kernels.scan import four_directions, selective_scan
+
+
+def patches(x: Tensor, size: int, stride: int) -> Tensor:
+    """Each size x size window as one vector."""
+    return x.unfold(1, size, stride).unfold(2, size, stride).permute(0, 1, 2, 4, 5, 3).flatten(3)
+
+
+class Conv(nn.Linear):
+    """A zero-padded convolution that divides the size by `stride`.
+
+    Written as a matrix product: on a thumbnail, setting up PyTorch's convolution costs more than computing it.
+    """
+
+    def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1) -> None:
+        super().__init__(inputs * size * size, outputs)
+        self.size, self.stride = size, stride
+
+    def forward(self, x: Tensor) -> Tensor:
+        if margin := (self.size - self.stride) // 2:
+            x = F.pad(x, (0, 0, margin, margin, margin, margin))
+        return F.linear(patches(x, self.size, self.stride), self.weight, self.bias)
+
+
+class Up(nn.Linear):
+    """A 2x2 transposed convolution of stride 2."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, 4 * outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        batch, height, width, _ = x.shape
+        x = F.linear(x, self.weight, self.bias).view(batch, height, width, 2, -1)
+        return x.transpose(2, 3).reshape(batch, 2 * height, 2 * width, -1)
+
+
+class Depthwise(nn.Conv2d):
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, channels, 3, padding=1, groups=channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+
+class SS2D(nn.Module):
+    """VMamba's gated selective scan along rows, columns and their reverses (SARM's equations 11 to 19)."""
+
+    def __init__(self, width: int, inner: int, states: int) -> None:
+        super().__init__()
+        rank = math.ceil(width / 16)
+        self.splits = (rank, states, states)
+        self.project_in = nn.Linear(width, 2 * inner)
+        self.local = Depthwise(inner)
+        self.select = nn.Linear(inner, 4 * sum(self.splits), bias=False)
+        self.step_weight = nn.Parameter(torch.empty(4, rank, inner).uniform_(-(rank**-0.5), rank**-0.5))
+        step = torch.empty(4, 1, inner).uniform_(math.log(0.001), math.log(0.1)).exp()
+        self.step_bias = nn.Parameter(step.expm1().log())
+        self.A_log = nn.Parameter(torch.arange(1.0, states + 1).log()[:, None].repeat(4, 1, inner))
+        self.D = nn.Parameter(torch.ones(4, inner))
+        self.norm = nn.LayerNorm(inner)
+        self.project_out = nn.Linear(inner, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        batch, height, width, _ = x.shape
+        value, gate = self.project_in(x).chunk(2, -1)
+        u = F.silu(self.local(value)).flatten(1, 2)
+        step, B, C = self.select(u).unflatten(2, (4, -1)).split_with_sizes(self.splits, -1)
+        step = torch.baddbmm(self.step_bias, step.flatten(0, 1).transpose(0, 1), self.step_weight)
+        delta = F.softplus(step).transpose(0, 1).unflatten(0, (batch, -1))
+        y = selective_scan(u, delta, -self.A_log.exp(), B, C, self.D, four_directions(height, width, x.device))
+        return self.project_out(self.norm(y).view_as(gate) * F.silu(gate))

@@ -1,0 +1,30 @@
+"""Smoothing a stream's colour transforms over time. Pixels are never mixed, so nothing leaves a ghost."""
+
+from __future__ import annotations
+
+import numpy as np
+
+CUT = 0.1  # a mean change of the cells' colours, on a scale of 0..1, that is a new scene
+MOVED = 0.06  # a cell whose colour has changed this much takes 63% of its new transform at once
+
+
+class Smoother:
+    """An exponential average in which cells that show something new catch up faster than cells that do not."""
+
+    def __init__(self) -> None:
+        self._last: tuple[float, np.ndarray, np.ndarray] | None = None
+
+    def __call__(self, grid: np.ndarray, colours: np.ndarray, stamp: float, seconds: float) -> np.ndarray:
+        """The smoothed `grid`, given each cell's mean colour and the time constant.
+
+        A cut, or a stamp that does not advance, starts afresh.
+        """
+        if self._last is not None and seconds > 0:
+            then, old_grid, old_colours = self._last
+            change = np.abs(colours - old_colours).sum(2, keepdims=True) / 3
+            if stamp > then and change.mean() < CUT:
+                kept = np.exp(-min((stamp - then) / seconds, 50) - np.square(change / MOVED))
+                grid = grid + kept[..., None] * (old_grid - grid)
+                colours = colours + kept * (old_colours - colours)
+        self._last = stamp, grid, colours
+        return grid

@@ -1,0 +1,1 @@
+"""`uie train`: recipes, data, simulated scenes, losses and the loop."""

@@ -1,0 +1,32 @@
+"""The supervised loss."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from uie_ros.models.network import shrink
+from uie_ros.training.recipe import Recipe
+
+FLOOR = 5e-4  # a squared error, 33 dB, below which a picture stops pulling harder than the others
+OVERSHOOT = 0.2  # the share of a value's excess beyond 0..1 that still counts, so that clipping is not free
+
+
+def squared_error(result: Tensor, target: Tensor) -> Tensor:
+    return (result - target).square().mean((1, 2, 3))
+
+
+def block_ssim(result: Tensor, target: Tensor) -> Tensor:
+    """SSIM over 4x4 blocks: far cheaper than a sliding window, and random crops move the blocks."""
+    x, y = shrink(result, 4), shrink(target, 4)
+    power, product = shrink(result * result + target * target, 4), shrink(result * target, 4)
+    luminance = (2 * x * y + 1e-4) / (x * x + y * y + 1e-4)
+    return (luminance * (2 * (product - x * y) + 9e-4) / (power - x * x - y * y + 9e-4)).mean()
+
+
+def supervised_loss(result: Tensor, target: Tensor, grid: Tensor, recipe: Recipe) -> Tensor:
+    """The mean log squared error, as PSNR is, with SSIM and a penalty on abrupt changes across the grid (halos)."""
+    result = torch.lerp(result.clamp(0, 1), result, OVERSHOOT)
+    roughness = grid.diff(dim=1).square().mean() + grid.diff(dim=2).square().mean()
+    fidelity = (squared_error(result, target) + FLOOR).log().mean()
+    return fidelity + recipe.ssim_weight * (1 - block_ssim(result, target)) + recipe.smoothness_weight * roughness
