@@ -8,6 +8,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
 
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_DOMAIN_ID"] = str(50 + os.getpid() % 50)
+
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
@@ -25,3 +28,23 @@ def data():
     if "UIE_DATA" not in os.environ:
         pytest.skip("UIE_DATA is not set")
     return Path(os.environ["UIE_DATA"])
+
+
+@pytest.fixture(scope="session")
+def murky():
+    """A read-only 320x180 frame of the simulated dive."""
+    from uie_ros.simulation.dive import dive
+
+    frame = next(dive(1, (320, 180)))
+    frame.flags.writeable = False
+    return frame
+
+
+@pytest.fixture
+def rig(tmp_path, monkeypatch):
+    from rig import Rig
+
+    monkeypatch.setenv("ROS_LOG_DIR", str(tmp_path / "ros_log"))
+    rig = Rig(tmp_path / "node.log")
+    yield rig
+    rig.close()

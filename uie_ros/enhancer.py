@@ -20,8 +20,7 @@ from uie_ros.models.colour import LUMA
 from uie_ros.models.store import load_model
 from uie_ros.smoothing import Smoother
 
-DEFAULT_SMOOTHING = 0.4
-MAX_SMOOTHING = 60.0
+LIMITS = {"strength": 1.0, "smoothing": 60.0}
 _IDENTITY = np.eye(3, 4, dtype=np.float32)
 _LUMA = np.array(LUMA, np.float32)
 
@@ -43,7 +42,7 @@ class Enhancer:
         device: str = "auto",
         *,
         strength: float = 1.0,
-        smoothing: float = DEFAULT_SMOOTHING,
+        smoothing: float = 0.4,
         direct: bool = False,
     ) -> None:
         self.strength, self.smoothing, self.direct = strength, smoothing, direct
@@ -60,7 +59,7 @@ class Enhancer:
 
     @strength.setter
     def strength(self, value: float) -> None:
-        self._strength = _within("strength", value, 1)
+        self._strength = within_limit("strength", value)
 
     @property
     def smoothing(self) -> float:
@@ -68,7 +67,7 @@ class Enhancer:
 
     @smoothing.setter
     def smoothing(self, seconds: float) -> None:
-        self._smoothing = _within("smoothing", seconds, MAX_SMOOTHING)
+        self._smoothing = within_limit("smoothing", seconds)
 
     def reset(self) -> None:
         """Forget the stream."""
@@ -103,7 +102,9 @@ class Enhancer:
             colours = cv2.resize(small, grid.shape[1::-1], interpolation=cv2.INTER_AREA)
             if (trust := _colourfulness(colours)) < 1:
                 grid = trust * grid + (1 - trust) * (_LUMA @ grid)[:, :, None]
-            return grid if stamp is None else self._smoother(grid, colours, float(stamp), self.smoothing)
+            if stamp is None:
+                return grid
+            return self._smoother(grid, colours, frame.shape, float(stamp), self.smoothing)
 
     @torch.inference_mode()
     def _enhance_directly(self, frame: np.ndarray) -> np.ndarray:
@@ -119,9 +120,9 @@ class Enhancer:
         return result.round().clip(0, 255).astype(np.uint8)
 
 
-def _within(name: str, value: float, most: float) -> float:
-    if not 0 <= value <= most:
-        raise InputError(f"{name} must be from 0 to {most:g}, not {value}")
+def within_limit(name: str, value: float) -> float:
+    if not 0 <= value <= LIMITS[name]:
+        raise InputError(f"{name} must be from 0 to {LIMITS[name]:g}, not {value}")
     return float(value)
 
 

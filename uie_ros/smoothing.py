@@ -12,19 +12,19 @@ class Smoother:
     """An exponential average in which cells that show something new catch up faster than cells that do not."""
 
     def __init__(self) -> None:
-        self._last: tuple[float, np.ndarray, np.ndarray] | None = None
+        self._last: tuple[float, object, np.ndarray, np.ndarray] | None = None
 
-    def __call__(self, grid: np.ndarray, colours: np.ndarray, stamp: float, seconds: float) -> np.ndarray:
+    def __call__(self, grid: np.ndarray, colours: np.ndarray, size: object, stamp: float, seconds: float) -> np.ndarray:
         """The smoothed `grid`, given each cell's mean colour and the time constant.
 
-        A cut, or a stamp that does not advance, starts afresh.
+        A cut, another frame `size`, or a stamp that does not advance, starts afresh.
         """
         if self._last is not None and seconds > 0:
-            then, old_grid, old_colours = self._last
+            then, old_size, old_grid, old_colours = self._last
             change = np.abs(colours - old_colours).sum(2, keepdims=True) / 3
-            if stamp > then and change.mean() < CUT:
+            if stamp > then and size == old_size and change.mean() < CUT:
                 kept = np.exp(-min((stamp - then) / seconds, 50) - np.square(change / MOVED))
                 grid = grid + kept[..., None] * (old_grid - grid)
                 colours = colours + kept * (old_colours - colours)
-        self._last = stamp, grid, colours
+        self._last = stamp, size, grid, colours
         return grid

@@ -7,6 +7,7 @@ import sys
 
 import typer
 
+from uie_ros.cli.ros import demo, node
 from uie_ros.cli.train import train
 from uie_ros.errors import InputError
 
@@ -16,6 +17,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(node)
+app.command()(demo)
 app.command()(train)
 
 

@@ -25,7 +25,7 @@ _RAMP = np.arange(LANES, dtype=np.float32)
 def checked(frame: np.ndarray) -> np.ndarray:
     """`frame` as the kernels need it: contiguous, and read-only so that one compiled form serves every caller."""
     if not isinstance(frame, np.ndarray):
-        raise TypeError(f"a frame must be a NumPy array, not {type(frame).__name__}")
+        raise InputError(f"a frame must be a NumPy array, not {type(frame).__name__}")
     if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
         raise InputError(f"a frame must be uint8 BGR of shape (height, width, 3), not {frame.dtype} {frame.shape}")
     if not 0 < frame.size <= 3 * MAX_PIXELS:

@@ -24,12 +24,17 @@ def scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, o
     return _Scan.apply(*(x.contiguous() for x in (u, delta, A.float(), B, C, D.float(), order)))
 
 
+def _chunk(values: int) -> int:
+    """Steps to a program: short chunks fill the device, long ones spend less on carrying the state."""
+    return 16 if values <= 500_000 else 64
+
+
 class _Plan:
     """How one call is cut into programs: by batch item, direction, chunk and block of channels."""
 
     def __init__(self, delta: Tensor, A: Tensor) -> None:
         self.batch, self.length, self.directions, channels = delta.shape
-        states, chunk = A.shape[1], 16 if self.batch * self.length <= 8192 else 64
+        states, chunk = A.shape[1], _chunk(self.batch * self.length * channels)
         self.chunks, self.blocks = -(-self.length // chunk), -(-channels // BLOCK)
         self.programs = self.batch * self.directions * self.chunks * self.blocks
         self.shape = self.batch, self.directions, self.chunks, states, channels

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from uie_ros.models.colour import LUMA
-from uie_ros.models.network import resample
+from uie_ros.models.network import resample, shrink
 from uie_ros.simulation.water import GAMMA, WATERS, submerge
 from uie_ros.training.recipe import Recipe
 
@@ -22,7 +22,11 @@ class Batches:
     """Each call draws a batch of inputs and targets from `pairs`, pair i with probability `chances[i]`."""
 
     def __init__(self, pairs: Tensor, chances: Tensor, recipe: Recipe) -> None:
-        self._pairs, self._recipe = pairs, recipe
+        factor = max(
+            pairs.shape[1] // (2 * recipe.crop), 1
+        )  # views sampled from more than twice their size would alias
+        self._pairs = torch.cat([shrink(part.float(), factor).round().byte() for part in pairs.split(64)])
+        self._recipe = recipe
         self._thresholds = chances.cumsum(0)[:-1].to(pairs.device)
         self._luma = torch.tensor(LUMA, device=pairs.device)
         self._waters = torch.tensor(list(WATERS.values()), device=pairs.device)

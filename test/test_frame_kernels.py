@@ -1,0 +1,89 @@
+import threading
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from numba import njit
+
+from uie_ros.kernels import lanes
+from uie_ros.kernels.frame import checked, recolour, thumbnail
+from uie_ros.kernels.threads import claim, one_thread, share_out
+from uie_ros.models.network import apply_grid
+
+sides, seeds = st.integers(1, 90), st.integers(0, 999)
+
+
+def noise(height, width, seed=0):
+    return checked(np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8))
+
+
+def assert_recolours_as_defined(frame, grid):
+    rgb = torch.tensor(frame).flip(2)[None] / 255
+    expected = (apply_grid(torch.from_numpy(grid)[None], rgb)[0] * 255).clamp(0, 255).flip(2).numpy()
+    assert np.abs(recolour(frame, grid) - expected).max() <= 0.52
+
+
+@given(sides, sides, st.integers(1, 20), st.integers(1, 20), seeds)
+def test_recolour_is_the_rounded_definition(height, width, rows, columns, seed):
+    grid = np.random.default_rng(seed).normal(0.1, 0.6, (rows, columns, 3, 4)).astype(np.float32)
+    assert_recolours_as_defined(noise(height, width, seed), grid)
+
+
+def test_recolour_on_several_threads():
+    assert_recolours_as_defined(
+        noise(1081, 1921), np.random.default_rng(0).normal(0.1, 0.4, (16, 16, 3, 4)).astype(np.float32)
+    )
+
+
+@given(sides, sides, seeds)
+def test_the_identity_grid_is_exact(height, width, seed):
+    frame = noise(height, width, seed)
+    np.testing.assert_array_equal(recolour(frame, np.tile(np.eye(3, 4), (16, 16, 1, 1))), frame)
+
+
+@given(st.sampled_from([1, 2, 4]), st.integers(1, 20), seeds)
+def test_thumbnail_is_the_area_mean_in_rgb(factor, side, seed):
+    frame = noise(side * factor, side * factor, seed)
+    expected = cv2.resize(frame[..., ::-1] / 255, (side, side), interpolation=cv2.INTER_AREA)
+    np.testing.assert_allclose(thumbnail(frame, side), expected, atol=1e-6)
+
+
+@njit
+def vector_exp(values):
+    result = np.empty_like(values)
+    for i in range(0, len(values), lanes.LANES):
+        lanes.store(result, (i,), lanes.exp(lanes.load(values, (i,))))
+    return result
+
+
+def test_exp():
+    x = np.linspace(-60, 60, 16_000, dtype=np.float32)
+    assert (np.abs(vector_exp(x) / np.exp(x.astype(float)) - 1) < 3e-7 * (1 + np.abs(x))).all()
+    assert (vector_exp(np.full(16, -np.inf, np.float32)) < 1e-25).all()
+
+
+@njit(nogil=True)
+def count_visits(counter, visits):
+    for task in claim(counter, len(visits)):
+        visits[task] += 1
+
+
+def test_every_task_runs_once_even_with_several_callers():
+    results = [np.zeros(300_000, int) for _ in range(4)]
+    callers = [threading.Thread(target=share_out, args=(count_visits, 8, visits)) for visits in results]
+    for caller in callers:
+        caller.start()
+    for caller in callers:
+        caller.join()
+    assert all((visits == 1).all() for visits in results)
+
+
+def test_one_thread_restores_the_setting():
+    before = torch.get_num_threads()
+    with pytest.raises(KeyError), one_thread():
+        assert torch.get_num_threads() == 1
+        raise KeyError
+    assert torch.get_num_threads() == before

@@ -1,0 +1,1 @@
+"""Frames in and out of ROS messages and video files. Nothing here needs ROS."""

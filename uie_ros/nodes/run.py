@@ -1,0 +1,47 @@
+"""The life of the node's process."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Sequence
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+from rclpy.utilities import remove_ros_args
+
+from uie_ros.errors import InputError
+from uie_ros.nodes.transport import use_profile
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def run_enhancer(arguments: Sequence[str]) -> None:
+    """Run until Ctrl-C or SIGTERM. They only set a flag, so none, nor the repeat that launch sends, cuts work short."""
+    stops: list[int] = []
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda received, _: stops.append(received))
+    transport = use_profile()
+    try:
+        rclpy.init(args=list(arguments), signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise InputError(f"ROS could not start: {error}") from error
+    try:
+        if stray := remove_ros_args(list(arguments)):
+            raise InputError(f"unexpected arguments {stray}: give settings as --ros-args -p name:=value")
+        import cv2
+
+        from uie_ros.nodes.enhancer import EnhancerNode
+
+        cv2.setNumThreads(1)  # its pool spins after each small job, on cores that DDS needs
+        node, executor = EnhancerNode(transport), SingleThreadedExecutor()
+        executor.add_node(node)
+        try:
+            while not stops:
+                executor.spin_once(0.1)
+        finally:
+            node.destroy_node()
+    finally:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)  # Python drops its own handlers as it exits
+        rclpy.shutdown()
