@@ -21,7 +21,9 @@ RATE, MOST_FRAMES = 30, 300
 
 if __name__ == "__main__":
     clip, size, transport = sys.argv[1:]
-    os.environ[PROFILE_VARIABLE] = {"default": "", "profile": str(PROFILE)}[transport]
+    os.environ[PROFILE_VARIABLE] = str(
+        {"default": Path(__file__).with_name("no_profile.xml"), "profile": PROFILE}[transport]
+    )
     width, height = map(int, size.split("x"))
     frames = [cv2.resize(frame, (width, height)) for _, frame in itertools.islice(read_video(Path(clip)), MOST_FRAMES)]
     print(play(((number / RATE, frame) for number, frame in enumerate(frames)), lambda *_: None))

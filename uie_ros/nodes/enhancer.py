@@ -12,7 +12,7 @@ from sensor_msgs.msg import Image
 
 from uie_ros.errors import InputError
 from uie_ros.indices import degradation_indices
-from uie_ros.media.messages import decode_image, deserialise_image, nanoseconds, serialise_image
+from uie_ros.media.messages import decode_image, deserialise_image, make_header, nanoseconds, serialise_image
 from uie_ros.nodes.health import Health
 from uie_ros.nodes.newest import NewestWins
 from uie_ros.nodes.parameters import DEFAULTS, declare_enhancer
@@ -31,7 +31,8 @@ class EnhancerNode(Node):
             raise InputError(f"input and output are both {source}: the node would feed on its own frames")
         self._enhancer = declare_enhancer(self)
         self._enhancer.warm_up()
-        degradation_indices(np.zeros((8, 8, 3), np.uint8))
+        rehearsal = serialise_image(make_header(0, ""), np.zeros((8, 8, 3), np.uint8))
+        degradation_indices(decode_image(deserialise_image(rehearsal)))
 
         facts = {
             "model": str(self.get_parameter("model").value),

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import rclpy
+from geometry_msgs.msg import Vector3Stamped
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Image
@@ -24,6 +25,7 @@ from sensor_msgs.msg import Image
 from uie_ros.errors import InputError
 from uie_ros.media.messages import decode_image, deserialise_image, make_header, serialise_image
 from uie_ros.media.video import Timed
+from uie_ros.nodes.process import tune_for_frames
 from uie_ros.nodes.transport import frame_qos
 
 START_TIMEOUT = 180.0  # seconds; the first start compiles the kernels
@@ -95,11 +97,13 @@ def play(frames: Iterable[Timed], keep: Callable[[int, np.ndarray], None], model
 
     with ExitStack() as stack:
         process = stack.enter_context(_node_process(namespace, model))
+        tune_for_frames()
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         stack.callback(rclpy.shutdown)
         node, executor = rclpy.create_node("playback", namespace=namespace), SingleThreadedExecutor()
         stack.callback(node.destroy_node)
         node.create_subscription(Image, "camera/enhanced", receive, frame_qos(), raw=True)
+        node.create_subscription(Vector3Stamped, "camera/degradation", lambda _: None, 10)  # the node's whole job
         camera = node.create_publisher(Image, "camera/image_raw", frame_qos())
         executor.add_node(node)
         viewer = threading.Thread(target=spin)

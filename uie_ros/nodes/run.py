@@ -11,6 +11,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 
 from uie_ros.errors import InputError
+from uie_ros.nodes.process import tune_for_frames
 from uie_ros.nodes.transport import use_profile
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -29,11 +30,9 @@ def run_enhancer(arguments: Sequence[str]) -> None:
     try:
         if stray := remove_ros_args(list(arguments)):
             raise InputError(f"unexpected arguments {stray}: give settings as --ros-args -p name:=value")
-        import cv2
-
         from uie_ros.nodes.enhancer import EnhancerNode
 
-        cv2.setNumThreads(1)  # its pool spins after each small job, on cores that DDS needs
+        tune_for_frames()
         node, executor = EnhancerNode(transport), SingleThreadedExecutor()
         executor.add_node(node)
         try:
