@@ -77,7 +77,8 @@ class Rig:
             return all(seen and seen[-1].header.stamp.sec == second for seen in (self.frames, self.indices))
 
         while not answered():
-            assert (second := second + 1) < 10**9 + 240, self.log
+            second += 1
+            assert second < 10**9 + 240, self.log
             camera.publish(image(tiny, second))
             self.until(lambda retry=time.monotonic() + 0.5: answered() or time.monotonic() > retry)  # noqa: B008
         self.frames.clear()

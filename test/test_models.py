@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
-from uie_ros.models.colour import Lab, hsv_cone
-from uie_ros.models.layers import SS2D, Conv, Up
+from uie_ros.models.colour import ColourSpaces
+from uie_ros.models.layers import SS2D, Depthwise, Down, Up
 from uie_ros.models.network import apply_grid, fit_grid
 from uie_ros.models.sarm import SIZES, Sarm, SarmConfig
 
@@ -17,27 +17,30 @@ PER_PIXEL = SarmConfig(32, 1, widths=(8, 16), blocks=(1, 1), blocks_up=(1,), sta
 
 
 @given(seeds)
-def test_lab_agrees_with_opencv(seed):
-    rgb = np.random.default_rng(seed).random((8, 8, 3), np.float32) ** 3
-    np.testing.assert_allclose(Lab()(torch.from_numpy(rgb)) * 100, cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab), atol=0.6)
+def test_lab_agrees_with_opencv_away_from_black(seed):
+    rgb = np.random.default_rng(seed).uniform(0.1, 1, (8, 8, 3)).astype(np.float32)
+    lab = ColourSpaces()(torch.from_numpy(rgb))[0].numpy() * 25 - (16, 0, 0)
+    np.testing.assert_allclose(lab, cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab), atol=0.6)
 
 
 @given(seeds)
 def test_the_cone_has_opencv_s_hue_and_value(seed):
     rgb = np.random.default_rng(seed).random((8, 8, 3), np.float32)
-    x, y, value = hsv_cone(torch.from_numpy(rgb)).numpy().T
+    x, y, value = ColourSpaces()(torch.from_numpy(rgb))[1].numpy().T
     hue, _, expected = cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV).T
     assert np.abs((np.degrees(np.arctan2(y, x)) - hue + 180) % 360 - 180).max() < 1.2  # a hexagon against a circle
     np.testing.assert_allclose(value, expected)
 
 
 @given(st.integers(1, 5), st.integers(1, 5), seeds)
-def test_matrix_products_equal_pytorch_s_convolutions(rows, columns, seed):
+def test_layers_equal_pytorch_s_convolutions(rows, columns, seed):
     torch.manual_seed(seed)
-    x, down, up = torch.randn(2, 2 * rows, 2 * columns, 3), Conv(3, 5, 4, 2), Up(3, 5)
+    x, down, up = torch.randn(2, 2 * rows, 2 * columns, 3), Down(3, 5), Up(3, 5)
     planes = x.permute(0, 3, 1, 2)
     expected = F.conv2d(planes, down.weight.view(5, 4, 4, 3).permute(0, 3, 1, 2), down.bias, 2, 1)
     torch.testing.assert_close(down(x), expected.permute(0, 2, 3, 1))
+    local = Depthwise(3)
+    torch.testing.assert_close(local(x), F.conv2d(planes, local.weight, local.bias, 1, 1, 1, 3).permute(0, 2, 3, 1))
     expected = F.conv_transpose2d(planes, up.weight.view(2, 2, 5, 3).permute(3, 2, 0, 1), stride=2)
     torch.testing.assert_close(up(x) - up(0 * x), expected.permute(0, 2, 3, 1))
 

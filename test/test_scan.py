@@ -89,7 +89,7 @@ def test_cpu_kernel_across_segments_and_threads(length):
 @pytest.mark.parametrize("shape", [(1, 1, 1, 1, 1), (2, 19, 5, 3, 2), (1, 35, 33, 4, 1)])
 def test_triton_kernel(shape, monkeypatch):
     kernel = triton_scan()
-    monkeypatch.setattr(kernel, "WAVE", 5)
+    monkeypatch.setattr(kernel, "PROGRAMS", 5)
     assert_parity(kernel.scan, problem(*shape, device="cuda" if CUDA else "cpu"))
 
 

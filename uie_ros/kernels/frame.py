@@ -17,7 +17,8 @@ from uie_ros.kernels.threads import claim, share_out
 
 MAX_PIXELS = 8192 * 8192
 SAMPLES = 4  # a thumbnail's pixel is the mean of SAMPLES x SAMPLES evenly spread pixels
-ROWS = 4  # rows recoloured for each load of the coefficients
+ROWS = 6  # rows recoloured for each load of the coefficients
+STRIPS = 3  # tasks between two rows of the grid, so that threads finish together
 BYTES_PER_THREAD = 1_200_000
 _RAMP = np.arange(LANES, dtype=np.float32)
 
@@ -51,6 +52,7 @@ def thumbnail(frame: Any, side: int) -> Any:
         for x in range(side):
             blue = green = red = 0
             for j in range(SAMPLES):
+                prefetch(frame, (rows[j] + np.uint64(height // side), columns[np.uint64(x * SAMPLES)], 0))
                 for i in range(SAMPLES):
                     row, column = rows[j], columns[np.uint64(x * SAMPLES + i)]
                     blue += frame[row, column, 0]
@@ -110,10 +112,15 @@ def _recolour(counter: Any, frame: Any, width: int, grid: Any, out: Any) -> None
     height, padded, _ = frame.shape
     count = len(grid)
     above, change = np.empty((3, 4, padded + LANES), np.float32), np.empty((3, 4, padded + LANES), np.float32)
-    for gap in claim(counter, count + 1):
+    widened = -1
+    for task in claim(counter, (count + 1) * STRIPS):
+        gap, strip = divmod(task, STRIPS)
         top, bottom, start, stop = _span(gap, count, height)
-        _widen(grid[top], 0.5, width, above)
-        _widen(grid[bottom] - grid[top], 0.0, width, change)
+        start, stop = start + (stop - start) * strip // STRIPS, start + (stop - start) * (strip + 1) // STRIPS
+        if gap != widened:
+            _widen(grid[top], 0.5, width, above)
+            _widen(grid[bottom] - grid[top], 0.0, width, change)
+            widened = gap
         for first in range(start, stop, ROWS):
             first_share = splat((first + 0.5) * (count / height) - (gap - 0.5))
             for block in range(0, padded, LANES):

@@ -13,6 +13,9 @@ REHEARSALS = 3
 class Replayed:
     """Calls `work`, which must read and write only fixed tensors. On CUDA, later calls replay it as a graph."""
 
+    _graph: torch.cuda.CUDAGraph
+    _result: Tensor
+
     def __init__(self, work: Callable[[], Tensor], device: torch.device) -> None:
         self._work, self._calls = work, 0
         self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
@@ -31,6 +34,6 @@ class Replayed:
             if self._calls == REHEARSALS:
                 self._graph = torch.cuda.CUDAGraph()
                 with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
-                    self._result: Tensor = self._work()
+                    self._result = self._work()
         caller.wait_stream(self._stream)
         return result

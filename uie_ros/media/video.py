@@ -56,7 +56,8 @@ def write_video(path: Path, frames: Iterable[Timed]) -> None:
         codec.time_base = TICK
         codec.colorspace = codec.color_primaries = codec.color_trc = BT709
         for seconds, bgr in itertools.chain([first], frames):
-            frame = av.VideoFrame.from_ndarray(cv2.resize(bgr, (width, height)), format="bgr24")
+            pixels: np.ndarray = cv2.resize(bgr, (width, height))
+            frame = av.VideoFrame.from_ndarray(pixels, format="bgr24")
             frame = frame.reformat(format="yuv420p", dst_colorspace="ITU709", dst_color_range="MPEG")
             frame.pts, frame.time_base = round(seconds / TICK), TICK
             container.mux(stream.encode(frame))

@@ -9,33 +9,28 @@ from torch.nn import functional as F
 LUMA = (0.299, 0.587, 0.114)
 
 
-class Lab(nn.Module):
-    """CIELAB of sRGB under D65, divided by 100."""
+class ColourSpaces(nn.Module):
+    """Gives a colour's LAB and HSV coordinates, on scales that suit a network."""
 
     to_xyz: Tensor
     to_lab: Tensor
-    offset: Tensor
+    to_hexagon: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         xyz = torch.tensor([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
-        self.register_buffer("to_xyz", xyz / xyz.sum(1, keepdim=True), persistent=False)
-        self.register_buffer("to_lab", torch.tensor([[0, 1.16, 0], [5, -5, 0], [0, 2, -2]]), persistent=False)
-        self.register_buffer("offset", torch.tensor([-0.16, 0, 0]), persistent=False)
+        lab = torch.tensor([[0, 116, 0], [500, -500, 0], [0, 200, -200]]) / 25
+        hexagon = torch.tensor([[2, -1, -1], [0, 3**0.5, -(3**0.5)]])
+        self.register_buffer("to_xyz", xyz / xyz.sum(1, keepdim=True) / 1.055**2.4, persistent=False)
+        self.register_buffer("to_lab", lab, persistent=False)
+        self.register_buffer("to_hexagon", hexagon, persistent=False)
 
-    def forward(self, rgb: Tensor) -> Tensor:
-        linear = torch.where(rgb > 0.04045, ((rgb + 0.055) / 1.055).log().mul(2.4).exp(), rgb / 12.92)
-        xyz = F.linear(linear, self.to_xyz)
-        compressed = torch.where(xyz > 0.008856, (xyz.clamp_min(0.008856).log() / 3).exp(), xyz * 7.787 + 16 / 116)
-        return F.linear(compressed, self.to_lab, self.offset)
+    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
+        """CIELAB (D65) as (L* + 16, a*, b*) / 25, without the linear pieces that the standards have next to black.
 
-
-def hsv_cone(rgb: Tensor) -> Tensor:
-    """HSV as a point in its hexcone: (S cos H, S sin H, V), up to the hexagon's shape.
-
-    Hue as an angle jumps at red and is noise in greys; either would make video flicker.
-    """
-    red, green, blue = rgb.unbind(-1)
-    value = torch.maximum(torch.maximum(red, green), blue)
-    scale = 1 / (value + 0.02)
-    return torch.stack([(red - (green + blue) / 2) * scale, (green - blue) * (0.8660254 * scale), value], -1)
+        And HSV as a point in its hexcone, (2 S cos H, 2 S sin H, V): hue as an angle jumps at red and is noise in
+        greys, and either would make video flicker.
+        """
+        value = rgb.amax(-1, keepdim=True)
+        cone = torch.cat([F.linear(rgb, self.to_hexagon) / (value + 0.02), value], -1)
+        return F.linear(F.linear((rgb + 0.055).pow(2.4), self.to_xyz).pow(1 / 3), self.to_lab), cone

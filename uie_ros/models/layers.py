@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -10,26 +11,22 @@ from torch.nn import functional as F
 
 from uie_ros.kernels.scan import four_directions, selective_scan
 
-
-def patches(x: Tensor, size: int, stride: int) -> Tensor:
-    """Each size x size window as one vector."""
-    return x.unfold(1, size, stride).unfold(2, size, stride).permute(0, 1, 2, 4, 5, 3).flatten(3)
+FEW = 2048  # up to this many values, setting up PyTorch's convolution costs more than computing it
 
 
-class Conv(nn.Linear):
-    """A zero-padded convolution that divides the size by `stride`.
+def _windows(x: Tensor, size: int, stride: int) -> Tensor:
+    """(batch, rows, columns, size, size, channels), with one pixel of zero padding."""
+    return F.pad(x, (0, 0, 1, 1, 1, 1)).unfold(1, size, stride).unfold(2, size, stride).permute(0, 1, 2, 4, 5, 3)
 
-    Written as a matrix product: on a thumbnail, setting up PyTorch's convolution costs more than computing it.
-    """
 
-    def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1) -> None:
-        super().__init__(inputs * size * size, outputs)
-        self.size, self.stride = size, stride
+class Down(nn.Linear):
+    """A 4x4 convolution of stride 2, as a matrix product."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(16 * inputs, outputs)
 
     def forward(self, x: Tensor) -> Tensor:
-        if margin := (self.size - self.stride) // 2:
-            x = F.pad(x, (0, 0, margin, margin, margin, margin))
-        return F.linear(patches(x, self.size, self.stride), self.weight, self.bias)
+        return F.linear(_windows(x, 4, 2).flatten(3), self.weight, self.bias)
 
 
 class Up(nn.Linear):
@@ -49,6 +46,9 @@ class Depthwise(nn.Conv2d):
         super().__init__(channels, channels, 3, padding=1, groups=channels)
 
     def forward(self, x: Tensor) -> Tensor:
+        if x.numel() <= FEW:
+            kernel = self.weight.view(-1, 9).T.contiguous().view(3, 3, -1)
+            return (_windows(x, 3, 1) * kernel).sum((3, 4)).add_(cast(Tensor, self.bias))
         return super().forward(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
 

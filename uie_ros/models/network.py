@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-IDENTITY = torch.eye(3, 4)
 FIT_CELL = 8  # thumbnail pixels to a fitted cell's side
 FIT_RIDGE = 1e-4  # pulls a flat cell's fit towards a plain shift, so that it cannot amplify noise
 
@@ -19,7 +18,7 @@ class Network(nn.Module):
     max_pixels: int  # the largest picture that `forward` is asked to take
 
     def grid(self, picture: Tensor) -> Tensor:
-        """Affine colour transforms (batch, rows, columns, 3, 4) that do to any copy of `picture` what `forward` does."""
+        """Colour transforms (batch, rows, columns, 3, 4) that do to `picture`, at any size, what `forward` does."""
         return fit_grid(picture, self(picture).clamp(0, 1))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Annotated
 
 import msgspec
@@ -11,9 +12,9 @@ from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from uie_ros.models.colour import Lab, hsv_cone
-from uie_ros.models.layers import SS2D, Conv, Up, patches
-from uie_ros.models.network import IDENTITY, Network, apply_grid
+from uie_ros.models.colour import ColourSpaces
+from uie_ros.models.layers import SS2D, Down, Up
+from uie_ros.models.network import Network, apply_grid
 
 CASTS = 6  # red, green, blue, cyan, magenta, yellow
 QUANTILES = (0.002, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.998)
@@ -41,38 +42,31 @@ class SarmConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="s
 
 SIZES = {
     "paper": SarmConfig(256, 1, widths=(48, 96, 192), blocks=(1, 2, 21), blocks_up=(1, 2), states=16, expansion=2),
-    "edge": SarmConfig(64, 4, widths=(24, 32, 64), blocks=(0, 1, 1), blocks_up=(0, 0), states=4, expansion=1),
+    "edge": SarmConfig(64, 8, widths=(32, 48), blocks=(0, 1), blocks_up=(0,), states=4, expansion=1),
 }
 
 
-class Levels(nn.Module):
-    """Each channel's quantiles, and the affine map that centres and stretches it by them."""
+@lru_cache(maxsize=8)
+def _ranks(count: int, device: torch.device) -> Tensor:
+    return torch.tensor([int(share * count) for share in QUANTILES], device=device)
 
-    stretching: Tensor
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.register_buffer("stretching", IDENTITY.clone(), persistent=False)
-        self.register_buffer("shares", torch.tensor(QUANTILES), persistent=False)
-
-    def forward(self, picture: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        planes = picture.detach().flatten(1, 2).mT
-        # NumPy's sort is thirty times faster than PyTorch's on the CPU.
-        ranked = torch.from_numpy(np.sort(planes.contiguous().numpy())) if planes.is_cpu else planes.sort().values
-        levels = ranked.index_select(2, (self.shares * planes.shape[2]).long())
-        return (
-            levels,
-            levels[:, None, None, :, 5],
-            1 / (levels[:, None, None, :, -2] - levels[:, None, None, :, 1] + 0.1),
-        )
+def channel_quantiles(picture: Tensor) -> Tensor:
+    """(batch, QUANTILES, 3)."""
+    planes = picture.detach().flatten(1, 2).mT
+    # NumPy's sort is thirty times faster than PyTorch's on the CPU.
+    ranked = torch.from_numpy(np.sort(planes.contiguous().numpy())) if planes.is_cpu else planes.sort().values
+    return ranked.index_select(2, _ranks(planes.shape[2], planes.device)).mT
 
 
 class IlluminationEstimator(nn.Module):
     """Equations 1 to 5: features from three colour spaces, corrected for the colour cast."""
 
+    warmup: Tensor  # rises to 1 early in training
+
     def __init__(self, width: int, patch: int) -> None:
         super().__init__()
-        self.lab = Lab()
+        self.spaces = ColourSpaces()
         self.from_rgb = nn.Linear(3 * patch**2 + 1, width)
         self.from_lab, self.from_hsv = nn.Linear(3, width), nn.Linear(3, width)
         self.summarise = nn.Linear(3 * width + 3 * len(QUANTILES) + 3, 4 * width)
@@ -86,7 +80,8 @@ class IlluminationEstimator(nn.Module):
     def forward(self, pixels: Tensor, colour: Tensor, statistics: Tensor) -> tuple[Tensor, Tensor]:
         """The illumination features and the compensation map."""
         rgb = self.from_rgb(torch.cat([pixels, colour.mean(3, keepdim=True)], 3))
-        multi = F.silu(torch.cat([rgb, self.from_lab(self.lab(colour) * 4), self.from_hsv(hsv_cone(colour) * 2)], 3))
+        lab, hsv = self.spaces(colour)
+        multi = F.silu(torch.cat([rgb, self.from_lab(lab), self.from_hsv(hsv)], 3))
         summary = self.classify(F.silu(self.summarise(torch.cat([multi.mean((1, 2)), statistics], 1))))
         casts, correction, scene = summary.tensor_split((CASTS, CASTS + 12), 1)
         weighted = (casts.sigmoid() * self.warmup).unsqueeze(2) * correction.unsqueeze(1)
@@ -118,7 +113,7 @@ class MambaDenoiser(nn.Module):
         if not self.bottom:
             wider = config.widths[level + 1]
             self.image_down, self.light_down = (
-                nn.Sequential(Conv(width, wider, 4, 2), nn.LayerNorm(wider), nn.SiLU()) for _ in range(2)
+                nn.Sequential(Down(width, wider), nn.LayerNorm(wider), nn.SiLU()) for _ in range(2)
             )
             self.below = MambaDenoiser(config, level + 1)
             self.up, self.merge = Up(wider, width), nn.Linear(2 * width, width)
@@ -146,7 +141,6 @@ class Sarm(Network):
         self.config, self.thumbnail, self.multiple = config, config.thumbnail, config.multiple
         self.max_pixels = 1920 * 1080 * config.patch**2
         width = config.widths[0]
-        self.levels = Levels()
         self.estimator = IlluminationEstimator(width, config.patch)
         self.embed = nn.Linear(3 * config.patch**2, width)
         self.denoiser = MambaDenoiser(config)
@@ -154,30 +148,31 @@ class Sarm(Network):
         self.gate = nn.Linear(width, 3)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
-        self.register_buffer("identity", IDENTITY.clone(), persistent=False)
+        self.register_buffer("identity", torch.eye(3, 4), persistent=False)
 
     def forward(self, picture: Tensor) -> Tensor:
         result = self._run(picture)
-        return result if self.config.patch == 1 else apply_grid(result, picture)
+        return result.squeeze(4) if self.config.patch == 1 else apply_grid(result, picture)
 
     def grid(self, picture: Tensor) -> Tensor:
         return super().grid(picture) if self.config.patch == 1 else self._run(picture)
 
     def _run(self, picture: Tensor) -> Tensor:
-        """Pixels at a patch of 1. Above that, the same sums on transforms, since all of them are affine in the input."""
-        pixels = patches(picture, self.config.patch, self.config.patch).unflatten(3, (-1, 3))
-        levels, centre, stretch = self.levels(picture)
-        stretched = ((pixels - centre.unsqueeze(3)) * (4 * stretch.unsqueeze(3))).flatten(3)
+        """Pixels at a patch of 1; above that, transforms. Every stage is affine in the input, so both add up alike."""
+        patch, levels = self.config.patch, channel_quantiles(picture)
+        _, low, _, _, _, median, _, _, _, high, _ = levels[:, :, None, None, None].unbind(1)
+        stretch = (high - low + 0.1).reciprocal()
+        planes = picture.unfold(1, patch, patch).unfold(2, patch, patch).flatten(4)  # (batch, rows, columns, 3, pixels)
+        stretched = ((planes - median.mT) * (4 * stretch.mT)).flatten(3)
         statistics = torch.cat([(levels.flatten(1) - 0.5) * 4, stretch.flatten(1).log()], 1)
-        light, compensation = self.estimator(stretched, pixels.mean(3), statistics)
-        gain = 1 + compensation  # equation 6
-        residual = self.head(self.denoiser(self.embed((pixels * gain.unsqueeze(3)).flatten(3)), light))
-        original = picture
-        if self.config.patch > 1:
-            matrix, offset = residual.unflatten(3, (3, 4)).split_with_sizes((3, 1), 4)
-            matrix = matrix * stretch.unsqueeze(3)
-            residual = torch.cat([matrix, offset - (matrix * centre.unsqueeze(3)).sum(4, keepdim=True)], 4)
-            original, gain = self.identity, gain.unsqueeze(4)
+        light, compensation = self.estimator(stretched, planes.mean(4), statistics)
+        gain = (1 + compensation).unsqueeze(4)  # equation 6
+        residual = self.head(self.denoiser(self.embed((planes * gain).flatten(3)), light)).unflatten(3, (3, -1))
+        original = planes
+        if patch > 1:  # the head's matrices act on stretched colours
+            matrix, offset = residual.split_with_sizes((3, 1), 4)
+            matrix = matrix * stretch
+            original, residual = self.identity, torch.cat([matrix, offset - (matrix * median).sum(4, True)], 4)
         guided = original * gain
-        shares = self.gate(light.mean((1, 2))).softmax(1).T.view(3, -1, *[1] * (residual.ndim - 1))
-        return shares[0] * original + shares[1] * (guided + residual) + shares[2] * guided  # equation 25
+        kept, denoised, lit = self.gate(light.mean((1, 2))).softmax(1)[:, :, None, None, None, None].unbind(1)
+        return kept * original + denoised * (guided + residual) + lit * guided  # equation 25

@@ -9,6 +9,7 @@ from uie_ros.models.network import shrink
 from uie_ros.training.recipe import Recipe
 
 FLOOR = 5e-4  # a squared error, 33 dB, below which a picture stops pulling harder than the others
+HIGHLIGHT = 0.97
 OVERSHOOT = 0.2  # the share of a value's excess beyond 0..1 that still counts, so that clipping is not free
 
 
@@ -24,9 +25,16 @@ def block_ssim(result: Tensor, target: Tensor) -> Tensor:
     return (luminance * (2 * (product - x * y) + 9e-4) / (power - x * x - y * y + 9e-4)).mean()
 
 
-def supervised_loss(result: Tensor, target: Tensor, grid: Tensor, recipe: Recipe) -> Tensor:
-    """The mean log squared error, as PSNR is, with SSIM and a penalty on abrupt changes across the grid (halos)."""
+def supervised_loss(raw: Tensor, result: Tensor, target: Tensor, grid: Tensor, recipe: Recipe) -> Tensor:
+    """The mean log squared error, as PSNR is; SSIM; and penalties on halos and on newly burnt-out highlights."""
+    burnt = (result - raw.clamp_min(HIGHLIGHT)).relu().mean()
     result = torch.lerp(result.clamp(0, 1), result, OVERSHOOT)
     roughness = grid.diff(dim=1).square().mean() + grid.diff(dim=2).square().mean()
     fidelity = (squared_error(result, target) + FLOOR).log().mean()
-    return fidelity + recipe.ssim_weight * (1 - block_ssim(result, target)) + recipe.smoothness_weight * roughness
+    structure = 1 - block_ssim(result, target)
+    return (
+        fidelity
+        + recipe.ssim_weight * structure
+        + recipe.smoothness_weight * roughness
+        + recipe.highlight_weight * burnt
+    )

@@ -21,7 +21,6 @@ Weight = Annotated[float, Meta(ge=0, le=1000)]
 class Scenes(Struct, frozen=True, forbid_unknown_fields=True):
     """The share of each batch that becomes each kind of scene in `uie_ros.training.scenes`. The rest stays real."""
 
-    blended: Share = 0
     clear: Share = 0
     simulated: Share = 0
     lamp: Share = 0
@@ -44,6 +43,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     weight_decay: Weight = 0
     ssim_weight: Weight = 0
     smoothness_weight: Weight = 0
+    highlight_weight: Weight = 0
     jitter: Share = 0
     scenes: Scenes = Scenes()
     first_share: Annotated[float, Meta(gt=0, lt=1)] | None = None

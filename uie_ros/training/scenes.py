@@ -66,12 +66,8 @@ class Batches:
         )
         raw, target = (views.permute(0, 2, 3, 1) / 255).chunk(2, 3)
         gain = self._uniform(raw, -1, 1) + self._uniform(raw, -0.5, 0.5, 3)
+        raw = raw ** (self._uniform(raw, -1, 1) * self._recipe.jitter).exp()
         return raw * (gain * self._recipe.jitter).exp(), target.contiguous()
-
-    def blended(self, raw: Tensor, target: Tensor) -> Pair:
-        """Two scenes in one, which keeps the network from learning single pictures by heart."""
-        share = self._uniform(raw, 0, 0.5)
-        return torch.lerp(raw, raw.roll(1, 0), share), torch.lerp(target, target.roll(1, 0), share)
 
     def clear(self, raw: Tensor, target: Tensor) -> Pair:
         """Clear water, to be left alone."""

@@ -39,7 +39,8 @@ class Trainer:
         chances = [torch.full((len(p.training),), s / len(p.training)) for p, s in zip(sets, self.shares, strict=True)]
         self._batches = Batches(torch.cat([pairs.training for pairs in sets]).to(device), torch.cat(chances), recipe)
         self._validation = [pairs.validation.to(device) for pairs in sets]
-        self._weights, self._averages = list(self.network.parameters()), list(self.average.parameters())
+        self._weights: list[Tensor] = list(self.network.parameters())
+        self._averages: list[Tensor] = list(self.average.parameters())
         decayed = {name: name.endswith("weight") and p.ndim > 1 for name, p in self.network.named_parameters()}
         groups = [
             {
@@ -66,7 +67,7 @@ class Trainer:
     def _learn(self) -> Tensor:
         raw, target = self._batches()
         grid = self.network.grid(shrink(raw, self.recipe.crop // self.network.thumbnail))
-        loss = supervised_loss(apply_grid(grid, raw), target, grid, self.recipe)
+        loss = supervised_loss(raw, apply_grid(grid, raw), target, grid, self.recipe)
         self._optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self._weights, 1.0)
