@@ -27,7 +27,7 @@ setup(
     ],
     entry_points={"console_scripts": ["uie = uie_ros.cli:main"]},
     install_requires=[
-        "av>=14.1",
+        "av>=17",
         "msgspec>=0.19",
         "numba>=0.61",
         "numpy>=1.26",

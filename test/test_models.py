@@ -69,6 +69,7 @@ def test_every_parameter_learns_and_pictures_are_independent(config, device):
     result.square().sum().backward()
     assert result.shape == pictures.shape
     assert [name for name, p in network.named_parameters() if not p.grad.abs().sum() > 0] == []
+    torch.testing.assert_close(apply_grid(network.exact_grid(pictures), pictures), result, atol=1e-4, rtol=0)
     torch.testing.assert_close(network(pictures[1:]), result[1:], atol=1e-3, rtol=0)
 
 

@@ -68,7 +68,7 @@ def test_cameras_of_either_reliability_can_come_and_go(rig, murky):
 def test_the_newest_frame_wins(rig, murky):
     rig.start("-p", "direct:=true", "-p", "device:=cpu")  # slower than any camera
     rig.watch()
-    camera, frame = rig.camera(), cv2.resize(murky, (640, 480))
+    camera, frame = rig.camera(), cv2.resize(murky, (1280, 720))
     for second in range(1, 60):
         camera.publish(image(frame, second))
     rig.exchange(camera, image(frame, 60))

@@ -9,7 +9,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from torch.nn import functional as F
 
 from uie_ros.devices import resolve_device
 from uie_ros.errors import InputError
@@ -21,6 +20,7 @@ from uie_ros.models.store import load_model
 from uie_ros.smoothing import Smoother
 
 LIMITS = {"strength": 1.0, "smoothing": 60.0}
+GREY, COLOURED = 2, 6  # the largest difference between channels, in levels
 _IDENTITY = np.eye(3, 4, dtype=np.float32)
 _LUMA = np.array(LUMA, np.float32)
 
@@ -77,7 +77,7 @@ class Enhancer:
         """Compile and load the kernels now, rather than on the first frame."""
         frame = checked(np.zeros((64, 64, 3), np.uint8))
         for _ in range(REHEARSALS):
-            recolour(frame, self._grid(frame, None))
+            recolour(frame, self._change(frame, None))
 
     def enhance(self, bgr: np.ndarray, stamp: float | None = None) -> np.ndarray:
         """A new uint8 (height, width, 3) BGR frame from one of the same kind.
@@ -89,35 +89,29 @@ class Enhancer:
             raise InputError(f"stamp must be a finite number of seconds, not {stamp}")
         if self.strength == 0:
             return frame.copy()
-        if self.direct:
-            return self._enhance_directly(frame)
-        return recolour(frame, _IDENTITY + self.strength * self._grid(frame, stamp))
-
-    def _grid(self, frame: np.ndarray, stamp: float | None) -> np.ndarray:
-        """The frame's transforms, less the identity."""
-        small = thumbnail(frame, self._network.thumbnail)
-        with self._lock, one_thread(), torch.inference_mode():
-            self._small.copy_(torch.from_numpy(small))
-            grid = _finite(self._predict().numpy(force=True)) - _IDENTITY
-            colours = cv2.resize(small, grid.shape[1::-1], interpolation=cv2.INTER_AREA)
-            if (trust := _colourfulness(colours)) < 1:
-                grid = trust * grid + (1 - trust) * (_LUMA @ grid)[:, :, None]
-            if stamp is None:
-                return grid
-            return self._smoother(grid, colours, frame.shape, float(stamp), self.smoothing)
-
-    @torch.inference_mode()
-    def _enhance_directly(self, frame: np.ndarray) -> np.ndarray:
+        if not self.direct:
+            return recolour(frame, _IDENTITY + self.strength * self._change(frame, stamp))
         height, width, _ = frame.shape
         if height * width > (limit := self._network.max_pixels):
             raise InputError(f"direct mode takes at most {limit:,} pixels with this model, not {width}x{height}")
-        picture = torch.tensor(frame, device=self.device).flip(2)[None] / 255
-        margins = 0, 0, 0, -width % self._network.multiple, 0, -height % self._network.multiple
-        change = self._network(F.pad(picture, margins, "replicate"))[0, :height, :width] - picture[0]
-        if (trust := _colourfulness(thumbnail(frame, 16))) < 1:
-            change = trust * change + (1 - trust) * (change @ change.new_tensor(LUMA))[:, :, None]
-        result = _finite(((picture[0] + self.strength * change) * 255).flip(2).numpy(force=True))
-        return result.round().clip(0, 255).astype(np.uint8)
+        multiple = self._network.multiple
+        padded = checked(np.pad(frame, ((0, -height % multiple), (0, -width % multiple), (0, 0)), "edge"))
+        result = recolour(padded, _IDENTITY + self.strength * self._direct_change(padded))
+        return np.ascontiguousarray(result[:height, :width])
+
+    def _change(self, frame: np.ndarray, stamp: float | None) -> np.ndarray:
+        small = thumbnail(frame, self._network.thumbnail)
+        with self._lock, one_thread(), torch.inference_mode():
+            self._small.copy_(torch.from_numpy(small))
+            grid = self._predict()
+            colours = cv2.resize(small, (grid.shape[1], grid.shape[0]), interpolation=cv2.INTER_AREA)
+            change = _safe_change(grid, colours)
+            return change if stamp is None else self._smoother(change, colours, frame.shape, stamp, self.smoothing)
+
+    @torch.inference_mode()
+    def _direct_change(self, frame: np.ndarray) -> np.ndarray:
+        picture = torch.from_numpy(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)).to(self.device)[None] / 255
+        return _safe_change(self._network.exact_grid(picture)[0], thumbnail(frame, 8))
 
 
 def within_limit(name: str, value: float) -> float:
@@ -126,13 +120,11 @@ def within_limit(name: str, value: float) -> float:
     return float(value)
 
 
-def _finite(values: np.ndarray) -> np.ndarray:
-    if not np.isfinite(values).all():
+def _safe_change(grid: torch.Tensor, colours: np.ndarray) -> np.ndarray:
+    """`grid` less the identity. If the picture's `colours` are all grey, every channel gets the same change."""
+    change = grid.numpy(force=True) - _IDENTITY
+    if not np.isfinite(change).all():
         raise FloatingPointError("the network gave values that are not finite")
-    return values
-
-
-def _colourfulness(colours: np.ndarray) -> float:
-    """0 for a grey picture, whose channels must all get the same change; 1 once they differ by 6 levels anywhere."""
     spread = float(np.abs(colours - colours[..., 1:2]).max()) * 255
-    return min(max((spread - 2) / 4, 0), 1)
+    trust = max((spread - GREY) / (COLOURED - GREY), 0)
+    return change if trust >= 1 else trust * change + (1 - trust) * (_LUMA @ change)[:, :, None]

@@ -23,7 +23,7 @@ class Smoother:
             then, old_size, old_grid, old_colours = self._last
             change = np.abs(colours - old_colours).sum(2, keepdims=True) / 3
             if stamp > then and size == old_size and change.mean() < CUT:
-                kept = np.exp(-min((stamp - then) / seconds, 50) - np.square(change / MOVED))
+                kept = np.exp(-min(float(stamp - then) / seconds, 50) - np.square(change / MOVED))
                 grid = grid + kept[..., None] * (old_grid - grid)
                 colours = colours + kept * (old_colours - colours)
         self._last = stamp, size, grid, colours

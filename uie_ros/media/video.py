@@ -26,7 +26,7 @@ def read_video(path: Path) -> Iterator[Timed]:
             if not container.streams.video:
                 raise InputError(f"{path} holds no video")
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             period, start, seconds = 1 / float(stream.guessed_rate or 30), None, -1.0
             for frame in container.decode(stream):
                 if start is None:
@@ -51,9 +51,8 @@ def write_video(path: Path, frames: Iterable[Timed]) -> None:
         av.open(str(scratch.absolute()), "w", "mp4", {"movflags": "faststart"}) as container,
     ):
         stream = container.add_stream("libx264", 30, {"crf": "18", "preset": "superfast"})
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
         codec = stream.codec_context
-        codec.time_base = TICK
+        codec.width, codec.height, codec.pix_fmt, codec.time_base = width, height, "yuv420p", TICK
         codec.colorspace = codec.color_primaries = codec.color_trc = BT709
         for seconds, bgr in itertools.chain([first], frames):
             pixels: np.ndarray = cv2.resize(bgr, (width, height))

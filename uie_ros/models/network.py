@@ -21,6 +21,10 @@ class Network(nn.Module):
         """Colour transforms (batch, rows, columns, 3, 4) that do to `picture`, at any size, what `forward` does."""
         return fit_grid(picture, self(picture).clamp(0, 1))
 
+    def exact_grid(self, picture: Tensor) -> Tensor:
+        """Transforms that give `forward`'s very result on `picture`: here, a shift for each pixel."""
+        return torch.eye(3, 4, device=picture.device) + F.pad((self(picture) - picture).unsqueeze(4), (3, 0))
+
 
 def resample(x: Tensor, height: int, width: int) -> Tensor:
     """Bilinear interpolation of (batch, rows, columns, channels), between cell centres."""

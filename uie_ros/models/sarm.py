@@ -41,7 +41,7 @@ class SarmConfig(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag="s
 
 
 SIZES = {
-    "paper": SarmConfig(256, 1, widths=(48, 96, 192), blocks=(1, 2, 21), blocks_up=(1, 2), states=16, expansion=2),
+    "paper": SarmConfig(256, 1, widths=(48, 96, 192), blocks=(1, 2, 19), blocks_up=(1, 2), states=16, expansion=2),
     "edge": SarmConfig(64, 8, widths=(32, 48), blocks=(0, 1), blocks_up=(0,), states=4, expansion=1),
 }
 
@@ -156,6 +156,9 @@ class Sarm(Network):
 
     def grid(self, picture: Tensor) -> Tensor:
         return super().grid(picture) if self.config.patch == 1 else self._run(picture)
+
+    def exact_grid(self, picture: Tensor) -> Tensor:
+        return super().exact_grid(picture) if self.config.patch == 1 else self._run(picture)
 
     def _run(self, picture: Tensor) -> Tensor:
         """Pixels at a patch of 1; above that, transforms. Every stage is affine in the input, so both add up alike."""

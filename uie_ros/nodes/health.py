@@ -23,7 +23,7 @@ class Health:
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._lock = threading.Lock()
         self._reported = self._last_arrival = time.monotonic()
-        self._arrivals = self._bad = self._skipped = 0
+        self._arrivals = self._bad = self._bad_before = self._skipped_before = 0
         self._latencies: list[float] = []
         self._error = ""
 
@@ -47,11 +47,13 @@ class Health:
     def report(self, camera: CameraSubscription, skipped: int) -> None:
         with self._lock:
             now = time.monotonic()
-            seconds, arrivals, latencies, error = now - self._reported, self._arrivals, self._latencies, self._error
-            self._reported, self._arrivals, self._latencies, self._error = now, 0, [], ""
-        newly_skipped, self._skipped = skipped - self._skipped, skipped
-        if error:
-            level, message = DiagnosticStatus.WARN if latencies else DiagnosticStatus.ERROR, f"bad frames: {error}"
+            seconds, arrivals, latencies = now - self._reported, self._arrivals, self._latencies
+            self._reported, self._arrivals, self._latencies = now, 0, []
+            newly_bad, self._bad_before = self._bad - self._bad_before, self._bad
+        newly_skipped, self._skipped_before = skipped - self._skipped_before, skipped
+        if newly_bad:
+            level = DiagnosticStatus.ERROR if newly_bad + newly_skipped >= arrivals else DiagnosticStatus.WARN
+            message = f"bad frames: {self._error}"
         elif now - self._last_arrival > SILENCE:
             level, message = (
                 DiagnosticStatus.WARN,
