@@ -10,5 +10,5 @@ python3 -c 'import torch; print(torch.__version__, torch.cuda.get_device_name())
 python3 -m pytest -q -k 'cuda or triton' test/test_{scan,models,enhancer,training}.py
 python3 -m benchmarks.scan cuda
 if (($#)); then
-  python3 -m uie_ros train sarm_edge --device cuda "$@"
+  python3 -m uie_ros train supervised --device cuda "$@"
 fi

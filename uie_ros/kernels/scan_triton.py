@@ -21,10 +21,10 @@ from torch.nn.functional import pad
 from triton.language import constexpr
 
 BLOCK = 32  # channels to a program
-PROGRAMS = 4096  # enough to fill a large GPU; also the most that keep recomputed states in memory at once
+PROGRAMS = 2048  # enough to fill a large GPU; also the most that keep recomputed states in memory at once
 LONGEST_CHUNK = 128
-GROUP = 4  # steps whose inputs are requested together
-AHEAD = True
+GROUP = 8  # steps whose inputs are requested together
+REGISTERS = 128  # to a thread: with more, too few warps are resident to hide the loads
 
 
 def scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, order: Tensor) -> Tensor:
@@ -52,7 +52,8 @@ class _Plan:
         self.tile = self.sizes | {"BLOCK": BLOCK, "CHUNK": self.chunk, "num_warps": 1}
 
     def sweep(self, job: str, inputs: tuple[Tensor, ...], states: Tensor, out: Tensor) -> None:
-        _sweep[(self.programs,)](*inputs, states, out, self.length, JOB=job, GROUP=GROUP, AHEAD=AHEAD, **self.tile)
+        arguments = *inputs, states, out, self.length
+        _sweep[(self.programs,)](*arguments, JOB=job, GROUP=GROUP, maxnreg=REGISTERS, **self.tile)
 
     def entering(self, inputs: tuple[Tensor, ...], back: bool) -> Tensor:
         """The state, or going `back` its gradient, on entering each chunk."""
@@ -94,8 +95,9 @@ class _Scan(torch.autograd.Function):
 
 @triton.jit
 def _locate(
-    program: tl.tensor, length: tl.tensor, K: constexpr, N: constexpr, E: constexpr, BLOCK: constexpr, CHUNK: constexpr
-) -> tl.tuple:
+    program: tl.tensor, length: tl.tensor, K: constexpr, N: constexpr, E: constexpr, BLOCK: constexpr,
+    CHUNK: constexpr,
+) -> tl.tuple:  # fmt: skip
     """A program's first row of u, direction, first step, place among the chunks, and its states and channels."""
     chunks, slot = tl.cdiv(length, CHUNK), program // (E // BLOCK)
     n, e = tl.arange(0, N)[:, None], program % (E // BLOCK) * BLOCK + tl.arange(0, BLOCK)[None, :]
@@ -122,24 +124,17 @@ def _position(order: tl.tensor, t: tl.tensor, length: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def _inputs(
-    u: tl.tensor,
-    delta: tl.tensor,
-    B: tl.tensor,
-    C: tl.tensor,
-    p: tl.tensor,
-    n: tl.tensor,
-    e: tl.tensor,
-    K: constexpr,
-    N: constexpr,
-    E: constexpr,
-) -> tl.tuple:
+    u: tl.tensor, delta: tl.tensor, B: tl.tensor, C: tl.tensor, p: tl.tensor, n: tl.tensor, e: tl.tensor,
+    K: constexpr, N: constexpr, E: constexpr,
+) -> tl.tuple:  # fmt: skip
     return p, _read(u, p, e, E), _read(delta, p, e, K * E), _read(B, p, n, K * N), _read(C, p, n, K * N)
 
 
 @triton.jit
 def _sweep(
-    u: tl.tensor, delta: tl.tensor, A: tl.tensor, B: tl.tensor, C: tl.tensor, D: tl.tensor, order: tl.tensor, states: tl.tensor, out: tl.tensor, length: tl.tensor, JOB: constexpr, GROUP: constexpr, AHEAD: constexpr,
-    K: constexpr, N: constexpr, E: constexpr, BLOCK: constexpr, CHUNK: constexpr,
+    u: tl.tensor, delta: tl.tensor, A: tl.tensor, B: tl.tensor, C: tl.tensor, D: tl.tensor, order: tl.tensor,
+    states: tl.tensor, out: tl.tensor, length: tl.tensor, JOB: constexpr, GROUP: constexpr, K: constexpr,
+    N: constexpr, E: constexpr, BLOCK: constexpr, CHUNK: constexpr,
 ) -> None:  # fmt: skip
     """Run through one chunk. By JOB:
 
@@ -156,19 +151,16 @@ def _sweep(
     way: constexpr = -1 if JOB == "gradient" else 1
     if JOB == "gradient":
         start += CHUNK - 1
-    group, places = (), ()
-    if AHEAD:
-        for j in tl.static_range(GROUP):
-            group += (_inputs(u, delta, B, C, _position(order, start + way * j, length), n, e, K, N, E),)
+    places = ()
     for j in tl.static_range(GROUP):
-        places += (_position(order, start + way * (GROUP * AHEAD + j), length),)
+        places += (_position(order, start + way * j, length),)  # type: ignore[assignment]
     for i in tl.range(0, CHUNK, GROUP, loop_unroll_factor=2):
-        next_group, next_places = (), ()
+        group, next_places = (), ()
         for j in tl.static_range(GROUP):
-            next_group += (_inputs(u, delta, B, C, places[j], n, e, K, N, E),)
-            next_places += (_position(order, start + way * (i + GROUP + GROUP * AHEAD + j), length),)
+            group += (_inputs(u, delta, B, C, places[j], n, e, K, N, E),)  # type: ignore[assignment]
+            next_places += (_position(order, start + way * (i + GROUP + j), length),)  # type: ignore[assignment]
         for j in tl.static_range(GROUP):
-            p, value, step, b, c = group[j] if AHEAD else next_group[j]
+            p, value, step, b, c = group[j]  # type: ignore[var-annotated]
             live = tl.full((1, 1), start + way * (i + j), tl.int32) < length
             step = tl.where(live, step, 0.0)
             decay = tl.exp2(step * rate)
@@ -177,8 +169,6 @@ def _sweep(
             if JOB == "output":
                 tl.store(out + row * E + p * (K * E) + e, tl.sum(h * c, 0, keep_dims=True) + skip * value, live)
         places = next_places
-        if AHEAD:
-            group = next_group
     if JOB != "output":
         tl.store(states + (slot * N + n) * E + e, h)
         tl.store(out + slot * E + e, elapsed)
@@ -191,8 +181,8 @@ def _compose(decay1: tl.tensor, state1: tl.tensor, decay2: tl.tensor, state2: tl
 
 @triton.jit
 def _carry(
-    A: tl.tensor, local: tl.tensor, elapsed: tl.tensor, carried: tl.tensor, chunks: tl.tensor,
-    BACK: constexpr, K: constexpr, N: constexpr, E: constexpr, ROWS: constexpr, COLUMNS: constexpr,
+    A: tl.tensor, local: tl.tensor, elapsed: tl.tensor, carried: tl.tensor, chunks: tl.tensor, BACK: constexpr,
+    K: constexpr, N: constexpr, E: constexpr, ROWS: constexpr, COLUMNS: constexpr,
 ) -> None:  # fmt: skip
     sequence = tl.program_id(0).to(tl.int64)
     rows, columns = tl.arange(0, ROWS)[:, None], tl.program_id(1) * COLUMNS + tl.arange(0, COLUMNS)[None, :]
@@ -213,8 +203,10 @@ def _carry(
 
 @triton.jit
 def _gradients(
-    u: tl.tensor, delta: tl.tensor, A: tl.tensor, B: tl.tensor, C: tl.tensor, D: tl.tensor, order: tl.tensor, starts: tl.tensor, ends: tl.tensor, dy: tl.tensor, scratch: tl.tensor, du: tl.tensor, ddelta: tl.tensor, dA: tl.tensor, dB: tl.tensor, dC: tl.tensor, dD: tl.tensor, length: tl.tensor, first: tl.tensor,
-    K: constexpr, N: constexpr, E: constexpr, BLOCK: constexpr, CHUNK: constexpr,
+    u: tl.tensor, delta: tl.tensor, A: tl.tensor, B: tl.tensor, C: tl.tensor, D: tl.tensor, order: tl.tensor,
+    starts: tl.tensor, ends: tl.tensor, dy: tl.tensor, scratch: tl.tensor, du: tl.tensor, ddelta: tl.tensor,
+    dA: tl.tensor, dB: tl.tensor, dC: tl.tensor, dD: tl.tensor, length: tl.tensor, first: tl.tensor, K: constexpr,
+    N: constexpr, E: constexpr, BLOCK: constexpr, CHUNK: constexpr,
 ) -> None:  # fmt: skip
     """Recompute one chunk's states into `scratch`, then go back through them."""
     program = first + tl.program_id(0)
