@@ -11,7 +11,7 @@ from numba import njit
 from uie_ros.kernels import lanes
 from uie_ros.kernels.frame import checked, recolour, thumbnail
 from uie_ros.kernels.threads import claim, one_thread, share_out
-from uie_ros.models.network import apply_grid
+from uie_ros.models.network import apply_grid, displayable
 
 sides, seeds = st.integers(1, 90), st.integers(0, 999)
 
@@ -22,7 +22,7 @@ def noise(height, width, seed=0):
 
 def assert_recolours_as_defined(frame, grid):
     rgb = torch.tensor(frame).flip(2)[None] / 255
-    expected = (apply_grid(torch.from_numpy(grid)[None], rgb)[0] * 255).clamp(0, 255).flip(2).numpy()
+    expected = (displayable(apply_grid(torch.from_numpy(grid)[None], rgb), rgb)[0] * 255).flip(2).numpy()
     assert np.abs(recolour(frame, grid) - expected).max() <= 0.52
 
 
@@ -42,6 +42,11 @@ def test_recolour_on_several_threads():
 def test_the_identity_grid_is_exact(height, width, seed):
     frame = noise(height, width, seed)
     np.testing.assert_array_equal(recolour(frame, np.tile(np.eye(3, 4), (16, 16, 1, 1))), frame)
+
+
+def test_brightened_highlights_keep_their_order():
+    ramp = checked(np.repeat(np.uint8([[50, 100, 130, 160, 180, 255]])[..., None], 3, 2))
+    assert recolour(ramp, 2 * np.eye(3, 4)[None, None])[0, :, 0].tolist() == [100, 200, 231, 243, 251, 255]
 
 
 @given(st.sampled_from([1, 2, 4]), st.integers(1, 20), seeds)

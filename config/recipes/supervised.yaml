@@ -1,18 +1,18 @@
-# For pairs of raw and reference pictures; a few minutes on two cores. docs/training.md describes each key.
+# For pairs of raw and reference pictures, and the shipped model's recipe. docs/training.md describes each key.
 model: edge
-steps: 4000
+steps: 4500
 batch: 32
 crop: 64
 learning_rate: 0.003
-weight_decay: 0.15
+weight_decay: 0.4
 ssim_weight: 6
 smoothness_weight: 1
-highlight_weight: 150
-jitter: 0.1
-first_share: 0.85
+highlight_weight: 30
+jitter: 0.05
+first_share: 0.9
+validation_share: 0.05
 scenes:
-  clear: 0.06
-  simulated: 0.04
-  lamp: 0.06
-  empty: 0.04
-  grey: 0.03
+  hazier: 0.125
+  clear: 0.031
+  lamp: 0.031
+  empty: 0.031

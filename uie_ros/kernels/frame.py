@@ -20,6 +20,7 @@ SAMPLES = 4  # a thumbnail's pixel is the mean of SAMPLES x SAMPLES evenly sprea
 ROWS = 6  # rows recoloured for each load of the coefficients
 STRIPS = 3  # tasks between two rows of the grid, so that threads finish together
 BYTES_PER_THREAD = 1_200_000
+KNEE, SLOPE = 224, 0.2  # brightening beyond level KNEE counts only SLOPE, so that highlights keep their detail
 _RAMP = np.arange(LANES, dtype=np.float32)
 
 
@@ -64,7 +65,7 @@ def thumbnail(frame: Any, side: int) -> Any:
 
 
 def recolour(frame: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """A new frame: each pixel of a `checked` frame through the grid's transform at its place, rounded and clipped."""
+    """A new frame: each pixel of a `checked` frame through the grid's transform at its place, then the shoulder."""
     width = frame.shape[1]
     if width < LANES:
         frame = checked(np.pad(frame, ((0, 0), (0, LANES - width), (0, 0))))
@@ -101,10 +102,11 @@ def _weights(planes: Any, i: int, x: int) -> Any:
 
 
 @njit(forceinline=True)
-def _channel(above: Any, change: Any, share: Any, pixels: Any) -> Any:
+def _channel(above: Any, change: Any, share: Any, pixels: Any, original: Any) -> Any:
     blue, green, red = pixels
     upper = above[3] + above[0] * red + above[1] * green + above[2] * blue
-    return clamp(upper + share * (change[3] + change[0] * red + change[1] * green + change[2] * blue), 0, 255)
+    value = upper + share * (change[3] + change[0] * red + change[1] * green + change[2] * blue)
+    return clamp(value, 0, clamp(value * SLOPE + (KNEE + 0.5) * (1 - SLOPE), original, 255))
 
 
 @njit(nogil=True, cache=True)
@@ -132,6 +134,6 @@ def _recolour(counter: Any, frame: Any, width: int, grid: Any, out: Any) -> None
                     prefetch(frame, (y + ROWS, x, 0))
                     prefetch(out, (y + ROWS, x, 0))
                     pixels = load_pixels(frame, (y, x, 0))
-                    blue, green = _channel(b0, b1, share, pixels), _channel(g0, g1, share, pixels)
-                    store_pixels(out, (y, x, 0), (blue, green, _channel(r0, r1, share, pixels)))
+                    blue, green = _channel(b0, b1, share, pixels, pixels[0]), _channel(g0, g1, share, pixels, pixels[1])
+                    store_pixels(out, (y, x, 0), (blue, green, _channel(r0, r1, share, pixels, pixels[2])))
                     share += count / height

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from uie_ros.kernels.frame import KNEE, SLOPE
+
 FIT_CELL = 8  # thumbnail pixels to a fitted cell's side
 FIT_RIDGE = 1e-4  # pulls a flat cell's fit towards a plain shift, so that it cannot amplify noise
 
@@ -36,9 +38,14 @@ def shrink(x: Tensor, factor: int) -> Tensor:
 
 
 def apply_grid(grid: Tensor, picture: Tensor) -> Tensor:
-    """The differentiable definition of `uie_ros.kernels.frame.recolour`."""
+    """Each pixel through the transform at its place. With `displayable`, this defines `kernels.frame.recolour`."""
     red, green, blue, offset = (resample(column, *picture.shape[1:3]) for column in grid.unbind(4))
     return offset + red * picture[..., :1] + green * picture[..., 1:2] + blue * picture[..., 2:]
+
+
+def displayable(result: Tensor, picture: Tensor) -> Tensor:
+    """`result` within 0..1, with a shoulder on whatever it has brightened beyond the knee."""
+    return result.minimum(picture.maximum(SLOPE * result + (1 - SLOPE) * KNEE / 255)).clamp(0, 1)
 
 
 def fit_grid(before: Tensor, after: Tensor) -> Tensor:

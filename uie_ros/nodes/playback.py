@@ -29,6 +29,7 @@ from uie_ros.nodes.process import tune_for_frames
 from uie_ros.nodes.transport import frame_qos
 
 START_TIMEOUT = 180.0  # seconds; the first start compiles the kernels
+LEAD = 0.5  # seconds in which to open the footage, so that its first frames do not leave in a burst
 LAST_FRAME_TIMEOUT = 5.0
 
 
@@ -73,12 +74,15 @@ def play(frames: Iterable[Timed], keep: Callable[[int, np.ndarray], None], model
     """
     os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
     os.environ.pop("ROS_STATIC_PEERS", None)
-    namespace, result, finished = f"/uie_{uuid.uuid4().hex[:8]}", Playback(), threading.Event()
+    namespace, result = f"/uie_{uuid.uuid4().hex[:8]}", Playback()
+    connected, finished = threading.Event(), threading.Event()
 
     def receive(serialised: bytes) -> None:
         now, image = time.monotonic(), deserialise_image(serialised)
-        keep(int(image.header.frame_id), decode_image(image))
-        result.received[int(image.header.frame_id)] = now
+        connected.set()
+        if image.header.frame_id:
+            keep(int(image.header.frame_id), decode_image(image))
+            result.received[int(image.header.frame_id)] = now
 
     def spin() -> None:
         while not finished.is_set():
@@ -111,9 +115,11 @@ def play(frames: Iterable[Timed], keep: Callable[[int, np.ndarray], None], model
         stack.callback(viewer.join)
         stack.callback(finished.set)
 
-        if not wait(lambda: camera.get_subscription_count() > 0, START_TIMEOUT):
-            raise InputError(f"the node did not subscribe within {START_TIMEOUT:.0f} s")
-        start, epoch = time.monotonic() + 1, time.time_ns()  # a second for the node to finish its side of discovery
+        # Each side of DDS discovery ends in its own time, so only an answer shows that the whole path is up.
+        probe = serialise_image(make_header(0, ""), np.zeros((1, 1, 3), np.uint8))
+        if not wait(lambda: camera.publish(probe) or connected.is_set(), START_TIMEOUT):
+            raise InputError(f"the node did not answer within {START_TIMEOUT:.0f} s")
+        start, epoch = time.monotonic() + LEAD, time.time_ns()
         for number, (seconds, frame) in enumerate(frames):
             check()
             serialised = serialise_image(make_header(epoch + round(seconds * 1e9), str(number)), frame)

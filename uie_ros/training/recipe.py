@@ -21,11 +21,10 @@ Weight = Annotated[float, Meta(ge=0, le=1000)]
 class Scenes(Struct, frozen=True, forbid_unknown_fields=True):
     """The share of each batch that becomes each kind of scene in `uie_ros.training.scenes`. The rest stays real."""
 
+    hazier: Share = 0
     clear: Share = 0
-    simulated: Share = 0
     lamp: Share = 0
     empty: Share = 0
-    grey: Share = 0
 
     def __post_init__(self) -> None:
         if sum(msgspec.structs.astuple(self)) > 1 + 1e-9:

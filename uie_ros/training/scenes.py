@@ -1,5 +1,7 @@
 """Training batches: random views of real pairs, some turned into scenes that sunlit benchmarks lack.
 
+A made-up scene must not resemble a real one that has another target: the network would hedge between the two.
+
 Everything here has fixed shapes and stays on the device, so that a training step can be replayed as a CUDA graph.
 """
 
@@ -12,7 +14,6 @@ from torch.nn import functional as F
 
 from uie_ros.models.colour import LUMA
 from uie_ros.models.network import resample, shrink
-from uie_ros.simulation.water import GAMMA, WATERS, submerge
 from uie_ros.training.recipe import Recipe
 
 Pair = tuple[Tensor, Tensor]
@@ -29,7 +30,6 @@ class Batches:
         self._recipe = recipe
         self._thresholds = chances.cumsum(0)[:-1].to(pairs.device)
         self._luma = torch.tensor(LUMA, device=pairs.device)
-        self._waters = torch.tensor(list(WATERS.values()), device=pairs.device)
         axis = (torch.arange(recipe.crop, device=pairs.device) + 0.5) * 2 / recipe.crop - 1
         self._xy = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), 2)
 
@@ -55,12 +55,13 @@ class Batches:
         return picture + torch.randn_like(picture) * self._uniform(picture, 0, most / 255)
 
     def _views(self) -> Pair:
-        """Random crops, half of them mirrored, as a camera with another exposure and white balance would see them."""
+        """Random crops, some mirrored or upside down, with the exposure and white balance jittered."""
         draws = torch.rand(self._recipe.batch, device=self._pairs.device)
         pairs = self._pairs[torch.bucketize(draws, self._thresholds)]
-        extent = self._uniform(pairs, 0.55, 1.15, 2).clamp_max(1)
+        extent = self._uniform(pairs, 0.7, 1.15, 2).clamp_max(1)
         centre = (1 - extent) * self._uniform(pairs, -1, 1, 2)
         extent[..., :1] *= torch.where(self._uniform(pairs, 0, 1) < 0.5, -1, 1)
+        extent[..., 1:] *= torch.where(self._uniform(pairs, 0, 1) < 0.3, -1, 1)
         views = F.grid_sample(
             pairs.permute(0, 3, 1, 2).float(), self._xy * extent + centre, "bilinear", "border", False
         )
@@ -69,29 +70,24 @@ class Batches:
         raw = raw ** (self._uniform(raw, -1, 1) * self._recipe.jitter).exp()
         return raw * (gain * self._recipe.jitter).exp(), target.contiguous()
 
+    def hazier(self, raw: Tensor, target: Tensor) -> Pair:
+        """The same scene in murkier, dimmer water."""
+        veiled = torch.lerp(raw, raw.mean((1, 2), keepdim=True), self._uniform(raw, 0, 0.5))
+        return veiled * self._uniform(raw, 0.6, 1.1), target
+
     def clear(self, raw: Tensor, target: Tensor) -> Pair:
         """Clear water, to be left alone."""
         return target, target
 
-    def simulated(self, raw: Tensor, target: Tensor) -> Pair:
-        """The reference behind a random mix of the model's waters, further away towards the top."""
-        mix = (2 * torch.randn(len(raw), len(self._waters), device=raw.device)).softmax(1)
-        absorption, scattering = torch.einsum("bw,wkc->kbc", mix, self._waters)[:, :, None, None]
-        slope = self._uniform(raw, 0, 0.5) * -self._xy[..., 1:]
-        distance = self._uniform(raw, 0.3, 3.5) * (slope + 0.6 * self._field(raw, 4) - 0.3).exp()
-        seen = submerge(target**GAMMA, distance, self._uniform(raw, 0, 14), absorption, scattering)
-        return self._noisy((seen * self._uniform(raw, 0.4, 1.3)) ** (1 / GAMMA), 2), target
-
     def lamp(self, raw: Tensor, target: Tensor) -> Pair:
-        """A drab seabed in a pool of lamplight: it may be brightened a little, but darkness and colours stay."""
-        grey = self.grey(raw, target)[1]
-        seabed = torch.lerp(grey, target, self._uniform(raw, 0, 0.8)) * self._uniform(raw, 0.65, 1, 3)
+        """A drab seabed in a pool of lamplight: the pool is brightened in its own colours; black stays black."""
+        seabed = torch.lerp((target @ self._luma).unsqueeze(3), target, self._uniform(raw, 0, 0.8))
         seabed = torch.lerp(seabed.mean((1, 2), keepdim=True), seabed, self._uniform(raw, 0.2, 1))
-        offset = (self._xy - self._uniform(raw, -1, 1, 2)) * self._uniform(raw, -1.2, 1, 2).exp()
+        offset = (self._xy - self._uniform(raw, -1, 1, 2)) * self._uniform(raw, 0.2, 1, 2).exp()
         light = (-(offset.square().sum(3, keepdim=True) ** self._uniform(raw, 1, 2))).exp()
-        seen = self._noisy(seabed * light * self._uniform(raw, 0.3, 1.3), 3).clamp(0, 1)
-        peak = seen.amax((1, 2, 3), keepdim=True)
-        return seen, seen * (0.9 / (peak + 0.01)).clamp(1, 1.6)
+        tint = self._uniform(raw, 0.3, 1.3) * self._uniform(raw, 0.6, 1, 3)
+        seen = self._noisy(seabed * light * tint, 3).clamp(0, 1)
+        return seen, seen * (0.9 / (seen.amax((1, 2, 3), keepdim=True) + 0.01)).clamp(1, 2.5)
 
     def empty(self, raw: Tensor, target: Tensor) -> Pair:
         """Open water or a blank view, with sensor noise and a few specks: there is nothing to bring out."""
@@ -101,7 +97,3 @@ class Batches:
         specks = (self._field(raw, 64) - self._uniform(raw, 0.93, 1.05)).relu() * 4
         seen = self._noisy(colour * shading + specks, 8)
         return seen, seen
-
-    def grey(self, raw: Tensor, target: Tensor) -> Pair:
-        """A monochrome camera."""
-        return (raw @ self._luma).unsqueeze(3).expand_as(raw), (target @ self._luma).unsqueeze(3).expand_as(raw)

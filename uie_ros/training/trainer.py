@@ -14,7 +14,7 @@ from torch import Tensor
 
 from uie_ros.errors import InputError
 from uie_ros.kernels.graphs import Replayed
-from uie_ros.models.network import Network, apply_grid, resample, shrink
+from uie_ros.models.network import Network, apply_grid, displayable, resample, shrink
 from uie_ros.models.sarm import Sarm
 from uie_ros.models.store import save_model
 from uie_ros.training.losses import squared_error, supervised_loss
@@ -94,7 +94,7 @@ def _shares(sizes: list[int], first_share: float | None) -> list[float]:
 def _psnr(network: Network, pairs: Tensor) -> Tensor:
     raw, target = (pairs / 255).chunk(2, 3)
     small = shrink(resample(raw, 4 * network.thumbnail, 4 * network.thumbnail), 4)
-    return -10 * squared_error(apply_grid(network.grid(small), raw).clamp(0, 1), target).clamp_min(1e-6).log10()
+    return -10 * squared_error(displayable(apply_grid(network.grid(small), raw), raw), target).clamp_min(1e-6).log10()
 
 
 def train(
