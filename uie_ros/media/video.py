@@ -27,10 +27,10 @@ def read_video(path: Path) -> Iterator[Timed]:
                 raise InputError(f"{path} holds no video")
             stream = container.streams.video[0]
             stream.codec_context.thread_type = "AUTO"
-            period, start, seconds = 1 / float(stream.guessed_rate or 30), None, -1.0
+            period, start, seconds = 1 / float(stream.guessed_rate or 30), None, 0.0
             for frame in container.decode(stream):
                 if start is None:
-                    start, seconds = frame.time or 0, 0.0
+                    start = frame.time or 0
                 else:
                     stated = (frame.time or 0) - start
                     seconds = stated if stated > seconds + TICK else seconds + period

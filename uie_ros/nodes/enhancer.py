@@ -16,9 +16,7 @@ from uie_ros.media.messages import decode_image, deserialise_image, make_header,
 from uie_ros.nodes.health import Health
 from uie_ros.nodes.newest import NewestWins
 from uie_ros.nodes.parameters import DEFAULTS, declare_enhancer
-from uie_ros.nodes.transport import CameraSubscription, every, frame_qos
-
-INPUT, OUTPUT, DEGRADATION = "camera/image_raw", "camera/enhanced", "camera/degradation"
+from uie_ros.nodes.transport import DEGRADATION, INPUT, OUTPUT, CameraSubscription, every, frame_qos
 
 
 class EnhancerNode(Node):

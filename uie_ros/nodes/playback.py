@@ -26,7 +26,7 @@ from uie_ros.errors import InputError
 from uie_ros.media.messages import decode_image, deserialise_image, make_header, serialise_image
 from uie_ros.media.video import Timed
 from uie_ros.nodes.process import tune_for_frames
-from uie_ros.nodes.transport import frame_qos
+from uie_ros.nodes.transport import DEGRADATION, INPUT, OUTPUT, frame_qos
 
 START_TIMEOUT = 180.0  # seconds; the first start compiles the kernels
 LEAD = 0.5  # seconds in which to open the footage, so that its first frames do not leave in a burst
@@ -106,9 +106,9 @@ def play(frames: Iterable[Timed], keep: Callable[[int, np.ndarray], None], model
         stack.callback(rclpy.shutdown)
         node, executor = rclpy.create_node("playback", namespace=namespace), SingleThreadedExecutor()
         stack.callback(node.destroy_node)
-        node.create_subscription(Image, "camera/enhanced", receive, frame_qos(), raw=True)
-        node.create_subscription(Vector3Stamped, "camera/degradation", lambda _: None, 10)  # the node's whole job
-        camera = node.create_publisher(Image, "camera/image_raw", frame_qos())
+        node.create_subscription(Image, OUTPUT, receive, frame_qos(), raw=True)
+        node.create_subscription(Vector3Stamped, DEGRADATION, lambda _: None, 10)  # the node's whole job
+        camera = node.create_publisher(Image, INPUT, frame_qos())
         executor.add_node(node)
         viewer = threading.Thread(target=spin)
         viewer.start()

@@ -14,6 +14,7 @@ from sensor_msgs.msg import Image
 
 from uie_ros.files import CONFIG
 
+INPUT, OUTPUT, DEGRADATION = "camera/image_raw", "camera/enhanced", "camera/degradation"
 PROFILE = CONFIG / "fastdds.xml"
 PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 SHARED_MEMORY_NEEDED = 128 << 20  # the profile's segment, and as much again left for others

@@ -23,9 +23,8 @@ class Batches:
     """Each call draws a batch of inputs and targets from `pairs`, pair i with probability `chances[i]`."""
 
     def __init__(self, pairs: Tensor, chances: Tensor, recipe: Recipe) -> None:
-        factor = max(
-            pairs.shape[1] // (2 * recipe.crop), 1
-        )  # views sampled from more than twice their size would alias
+        # Views sampled from more than twice their size would alias.
+        factor = max(pairs.shape[1] // (2 * recipe.crop), 1)
         self._pairs = torch.cat([shrink(part.float(), factor).round().byte() for part in pairs.split(64)])
         self._recipe = recipe
         self._thresholds = chances.cumsum(0)[:-1].to(pairs.device)
@@ -47,9 +46,9 @@ class Batches:
     def _uniform(self, like: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
         return torch.empty(len(like), 1, 1, channels, device=like.device).uniform_(low, high)
 
-    def _field(self, like: Tensor, cells: int, channels: int = 1) -> Tensor:
+    def _field(self, like: Tensor, cells: int) -> Tensor:
         """Smooth noise in 0..1."""
-        return resample(torch.rand(len(like), cells, cells, channels, device=like.device), *like.shape[1:3])
+        return resample(torch.rand(len(like), cells, cells, 1, device=like.device), *like.shape[1:3])
 
     def _noisy(self, picture: Tensor, most: float) -> Tensor:
         return picture + torch.randn_like(picture) * self._uniform(picture, 0, most / 255)

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from uie_ros.errors import InputError
+from uie_ros.kernels.frame import SAMPLES
 from uie_ros.kernels.graphs import Replayed
 from uie_ros.models.network import Network, apply_grid, displayable, resample, shrink
 from uie_ros.models.sarm import Sarm
@@ -41,14 +42,11 @@ class Trainer:
         self._validation = [pairs.validation.to(device) for pairs in sets]
         self._weights: list[Tensor] = list(self.network.parameters())
         self._averages: list[Tensor] = list(self.average.parameters())
-        decayed = {name: name.endswith("weight") and p.ndim > 1 for name, p in self.network.named_parameters()}
-        groups = [
-            {
-                "params": [p for name, p in self.network.named_parameters() if decayed[name] == kind],
-                "weight_decay": decay,
-            }
-            for kind, decay in ((True, recipe.weight_decay), (False, 0.0))
-        ]
+        decayed: list[Tensor] = []
+        exempt: list[Tensor] = []
+        for name, parameter in self.network.named_parameters():
+            (decayed if name.endswith("weight") and parameter.ndim > 1 else exempt).append(parameter)
+        groups = [{"params": decayed, "weight_decay": recipe.weight_decay}, {"params": exempt, "weight_decay": 0.0}]
         self._rate = torch.zeros((), device=device)
         self._optimiser = torch.optim.AdamW(
             groups, self._rate, (0.9, 0.99), fused=True, capturable=device.type == "cuda"
@@ -93,7 +91,8 @@ def _shares(sizes: list[int], first_share: float | None) -> list[float]:
 
 def _psnr(network: Network, pairs: Tensor) -> Tensor:
     raw, target = (pairs / 255).chunk(2, 3)
-    small = shrink(resample(raw, 4 * network.thumbnail, 4 * network.thumbnail), 4)
+    side = SAMPLES * network.thumbnail
+    small = shrink(resample(raw, side, side), SAMPLES)
     return -10 * squared_error(displayable(apply_grid(network.grid(small), raw), raw), target).clamp_min(1e-6).log10()
 
 
