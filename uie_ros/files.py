@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,10 +14,15 @@ WEIGHTS = Path(__file__).parent / "weights"
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
-    """A scratch name that becomes `path` only if the block finishes."""
+    """A scratch name for a file or folder, which becomes `path` only once the block has finished and it is on disk."""
     scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         yield scratch
+        for file in [scratch, *scratch.rglob("*")]:
+            if file.is_file():
+                with file.open("rb") as written:
+                    os.fsync(written.fileno())
         scratch.replace(path)
     finally:
+        shutil.rmtree(scratch, ignore_errors=True)
         scratch.unlink(missing_ok=True)
