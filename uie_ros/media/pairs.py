@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
 from uie_ros.errors import InputError
@@ -12,12 +13,19 @@ def is_paired(folder: Path) -> bool:
     return (folder / "raw").is_dir() and (folder / "reference").is_dir()
 
 
-def find_pairs(folder: Path) -> list[tuple[Path, Path]]:
-    """Each raw picture with its reference. Partners share a name, whatever their extensions."""
+def find_pairs(folder: Path, leave_out: Callable[[Path], None] | None = None) -> list[tuple[Path, Path]]:
+    """Each raw picture with its reference. Partners share a name, whatever their extensions.
+
+    A picture without a partner is an error, unless there is a `leave_out` to be told of it.
+    """
     raw, reference = _by_name(folder / "raw"), _by_name(folder / "reference")
-    if unmatched := sorted(str(raw.get(name) or reference[name]) for name in raw.keys() ^ reference.keys()):
-        raise InputError(f"{len(unmatched)} pictures have no partner of the same name: {', '.join(unmatched[:5])}")
-    return [(file, reference[name]) for name, file in raw.items()]
+    unmatched = sorted(raw.get(name) or reference[name] for name in raw.keys() ^ reference.keys())
+    for file in unmatched:
+        if leave_out is None:
+            examples = ", ".join(map(str, unmatched[:5]))
+            raise InputError(f"{len(unmatched)} pictures have no partner of the same name: {examples}")
+        leave_out(file)
+    return [(file, reference[name]) for name, file in raw.items() if name in reference]
 
 
 def _by_name(folder: Path) -> dict[str, Path]:

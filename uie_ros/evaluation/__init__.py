@@ -1,0 +1,1 @@
+"""Scoring footage and models: `uie evaluate`."""

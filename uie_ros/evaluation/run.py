@@ -1,0 +1,81 @@
+"""Footage through each model, and the results through the metrics."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from uie_ros.errors import InputError
+from uie_ros.evaluation.baselines import BASELINES
+from uie_ros.evaluation.frames import decode, with_references
+from uie_ros.evaluation.gallery import Gallery
+from uie_ros.evaluation.metrics import score
+from uie_ros.evaluation.scores import Scores
+from uie_ros.media.shot import Shot
+
+Method = Callable[[Shot, np.ndarray], np.ndarray]
+
+
+def evaluate(
+    source: Path,
+    models: Sequence[str] = ("sarm",),
+    *,
+    topics: Sequence[str] = (),
+    size: tuple[int, int] | None = None,
+    every: int = 1,
+    device: str = "auto",
+    gallery: Gallery | None = None,
+    advance: Callable[[], None] = lambda: None,
+    warn: Callable[[str], None] = lambda problem: None,
+) -> Scores:
+    """Score every `every`th frame of each camera. A `gallery` gets the pictures, and has the input scored too."""
+    scores = Scores(source, list(dict.fromkeys(models)), size, every)
+    methods = {model: _method(model, device) for model in scores.models + ["none"] * bool(gallery)}
+    networks = [method for model, method in methods.items() if model not in BASELINES]
+    seen: Counter[str] = Counter()
+
+    def complain(problem: str) -> None:
+        scores.problems.append(problem)
+        warn(problem)
+
+    for shot, partner in with_references(source, topics, complain):
+        advance()
+        chosen = seen[shot.stream] % every == 0
+        seen[shot.stream] += 1
+        if not chosen and (shot.seconds is None or not networks):
+            continue
+        try:
+            raw, reference = decode(shot, partner, size)
+        except InputError as error:
+            complain(str(error))
+            continue
+        if not chosen:
+            for network in networks:  # its smoothing needs the frames in between
+                network(shot, raw)
+            continue
+        results = {model: method(shot, raw) for model, method in methods.items()}
+        by_model = {model: score(result, reference) for model, result in results.items()}
+        scores.add(shot, by_model)
+        if gallery:
+            gallery.offer(shot, results, reference, by_model)
+    if not scores.frames:
+        raise InputError(f"{source} has no {'picture that can be scored' if scores.problems else 'pictures'}")
+    return scores
+
+
+def _method(model: str, device: str) -> Method:
+    if model in BASELINES:
+        return lambda shot, bgr: BASELINES[model](bgr)
+    from uie_ros.enhancer import Enhancer
+
+    try:
+        spare = [Enhancer(model, device)]  # now, so that a bad model stops the run before it starts
+    except InputError as error:
+        if Path(model).expanduser().exists() or model not in str(error):
+            raise
+        raise InputError(f"{error}, nor one of {', '.join(BASELINES)}") from error
+    by_camera: dict[str, Enhancer] = defaultdict(lambda: spare.pop() if spare else Enhancer(model, device))
+    return lambda shot, bgr: by_camera[shot.stream].enhance(bgr, shot.seconds)
