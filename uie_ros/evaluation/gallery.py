@@ -15,7 +15,7 @@ from uie_ros.media.shot import Shot
 SIDE = 720  # the longest side of a preview
 SAMPLES = 6  # the most for each camera
 WORST = 4  # for each model
-APART = 2.0  # seconds between a camera's worst frames, which would otherwise all be one moment
+MOMENT = 2  # seconds of a camera that give one worst frame between them, or all would be neighbours
 BINS = 64
 
 
@@ -86,7 +86,7 @@ class Gallery:
         def near(view: View) -> bool:
             if shot.seconds is None or view.seconds is None:
                 return False
-            return view.camera == shot.stream and abs(view.seconds - shot.seconds) < APART
+            return view.camera == shot.stream and view.seconds // MOMENT == shot.seconds // MOMENT
 
         views = self.worst[model]
         place = sum(view.scores[model][self.criterion] <= value for view in views)

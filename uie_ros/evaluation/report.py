@@ -11,7 +11,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from uie_ros.evaluation.gallery import APART, Gallery
+from uie_ros.evaluation.gallery import MOMENT, Gallery
 from uie_ros.evaluation.metrics import METRICS
 from uie_ros.evaluation.scores import Scores, Track
 from uie_ros.evaluation.text import printable
@@ -21,11 +21,12 @@ POINTS = 240  # the most in a line over time
 PROBLEMS = 20
 
 
-class Timeline(NamedTuple):
-    """A camera's indices, as SVG points in a 1000 by 1000 box: by index and model, the mean and the range about it."""
+class Chart(NamedTuple):
+    """One index over time, from 0 to `top`. By model: its mean and its range, as SVG points in a 1000 by 1000 box."""
 
+    top: float
     ticks: list[str]
-    lines: dict[str, dict[str, tuple[str, str]]]
+    lines: dict[str, tuple[str, str]]
 
 
 def write_report(path: Path, scores: Scores, gallery: Gallery) -> None:
@@ -50,7 +51,7 @@ def write_report(path: Path, scores: Scores, gallery: Gallery) -> None:
         METRICS=METRICS,
         INDICES=Degradation._fields,
         PROBLEMS=PROBLEMS,
-        APART=APART,
+        MOMENT=MOMENT,
     )
     path.write_text(page, encoding="utf-8")
 
@@ -70,8 +71,8 @@ def _outlines(histogram: np.ndarray) -> list[str]:
     return [_points(x, np.r_[0, heights, 0]) for heights in np.sqrt(histogram / histogram.max())]
 
 
-def _timeline(track: Track, models: list[str]) -> Timeline:
-    """Over time; or over frame numbers, if the camera's clock stood still or went back."""
+def _timeline(track: Track, models: list[str]) -> dict[str, Chart]:
+    """A chart for each index over time; or over frame numbers, if the camera's clock stood still or went back."""
     x = np.array(track.seconds) - track.seconds[0]
     if x[-1] > 0 and (np.diff(x) >= 0).all():
         ticks = [_clock(seconds, x[-1]) for seconds in np.linspace(0, x[-1], 3)]
@@ -86,10 +87,12 @@ def _timeline(track: Track, models: list[str]) -> Timeline:
         low, high, total = (way.reduceat(values, starts) for way in (np.minimum, np.maximum, np.add))
         return _points(x, total / counts), _points(np.r_[x, x[::-1]], np.r_[low, high[::-1]])
 
-    lines = {
-        index: {model: line(np.array(track.columns[model, index])) for model in models} for index in Degradation._fields
-    }
-    return Timeline(ticks, lines)
+    def chart(index: str) -> Chart:
+        columns = {model: np.array(track.columns[model, index]) for model in models}
+        top = next(top for top in (0.1, 0.2, 0.5, 1) if all(column.max() <= top for column in columns.values()))
+        return Chart(top, ticks, {model: line(column / top) for model, column in columns.items()})
+
+    return {index: chart(index) for index in Degradation._fields}
 
 
 def _clock(seconds: float, length: float) -> str:
