@@ -84,7 +84,13 @@ class Enhancer:
 
         With a `stamp` in seconds the frame belongs to the stream. Without, it neither uses nor changes its memory.
         """
-        frame = checked(bgr)
+        return self._enhance(checked(bgr), stamp)
+
+    def enhance_deep(self, bgr: np.ndarray, stamp: float | None = None) -> np.ndarray:
+        """`enhance` for uint16 frames, in which white is 65535."""
+        return self._enhance(checked(bgr, "uint16"), stamp)
+
+    def _enhance(self, frame: np.ndarray, stamp: float | None) -> np.ndarray:
         if stamp is not None and not math.isfinite(stamp):
             raise InputError(f"stamp must be a finite number of seconds, not {stamp}")
         if self.strength == 0:
@@ -95,7 +101,7 @@ class Enhancer:
         if height * width > (limit := self._network.max_pixels):
             raise InputError(f"direct mode takes at most {limit:,} pixels with this model, not {width}x{height}")
         multiple = self._network.multiple
-        padded = checked(np.pad(frame, ((0, -height % multiple), (0, -width % multiple), (0, 0)), "edge"))
+        padded = checked(np.pad(frame, ((0, -height % multiple), (0, -width % multiple), (0, 0)), "edge"), frame.dtype)
         result = recolour(padded, _IDENTITY + self.strength * self._direct_change(padded))
         return np.ascontiguousarray(result[:height, :width])
 
@@ -110,7 +116,8 @@ class Enhancer:
 
     @torch.inference_mode()
     def _direct_change(self, frame: np.ndarray) -> np.ndarray:
-        picture = torch.from_numpy(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)).to(self.device)[None] / 255
+        rgb = torch.from_numpy(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB))
+        picture = rgb.to(self.device)[None].float() / np.iinfo(frame.dtype).max
         return _safe_change(self._network.exact_grid(picture)[0], thumbnail(frame, 8))
 
 

@@ -1,7 +1,7 @@
 """The two passes that touch a camera frame: shrinking it, and recolouring it through a grid of transforms.
 
-Frames are uint8 BGR. A grid is float32 (rows, columns, 3, 4): each cell maps (r, g, b, 1) to (r, g, b), on a scale
-of 0..1. Cells are interpolated bilinearly between their centres.
+Frames are uint8 or uint16 BGR. A grid is float32 (rows, columns, 3, 4): each cell maps (r, g, b, 1) to (r, g, b), on
+a scale of 0..1. Cells are interpolated bilinearly between their centres.
 """
 
 from __future__ import annotations
@@ -14,8 +14,8 @@ from numba import njit
 from uie_ros.errors import InputError
 from uie_ros.kernels.lanes import LANES, clamp, load, load_pixels, prefetch, splat, store, store_pixels
 from uie_ros.kernels.threads import claim, share_out
+from uie_ros.limits import MAX_PIXELS
 
-MAX_PIXELS = 8192 * 8192
 SAMPLES = 4  # a thumbnail's pixel is the mean of SAMPLES x SAMPLES evenly spread pixels
 ROWS = 6  # rows recoloured for each load of the coefficients
 STRIPS = 3  # tasks between two rows of the grid, so that threads finish together
@@ -24,12 +24,12 @@ KNEE, SLOPE = 224, 0.2  # brightening beyond level KNEE counts only SLOPE, so th
 _RAMP = np.arange(LANES, dtype=np.float32)
 
 
-def checked(frame: np.ndarray) -> np.ndarray:
+def checked(frame: np.ndarray, kind: np.dtype | str = "uint8") -> np.ndarray:
     """`frame` as the kernels need it: contiguous, and read-only so that one compiled form serves every caller."""
     if not isinstance(frame, np.ndarray):
         raise InputError(f"a frame must be a NumPy array, not {type(frame).__name__}")
-    if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
-        raise InputError(f"a frame must be uint8 BGR of shape (height, width, 3), not {frame.dtype} {frame.shape}")
+    if frame.dtype != kind or frame.ndim != 3 or frame.shape[2] != 3:
+        raise InputError(f"a frame must be {kind} BGR of shape (height, width, 3), not {frame.dtype} {frame.shape}")
     if not 0 < frame.size <= 3 * MAX_PIXELS:
         raise InputError(f"a frame must have 1 to {MAX_PIXELS:,} pixels, not {frame.shape[1]}x{frame.shape[0]}")
     view = np.ascontiguousarray(frame).view()
@@ -60,7 +60,7 @@ def thumbnail(frame: Any, side: int) -> Any:
                     green += frame[row, column, 1]
                     red += frame[row, column, 2]
             for channel, summed in enumerate((red, green, blue)):
-                small[y, x, channel] = summed * (1 / (255 * SAMPLES**2))
+                small[y, x, channel] = summed * (1 / (np.iinfo(frame.dtype).max * SAMPLES**2))
     return small
 
 
@@ -68,7 +68,7 @@ def recolour(frame: np.ndarray, grid: np.ndarray) -> np.ndarray:
     """A new frame: each pixel of a `checked` frame through the grid's transform at its place, then the shoulder."""
     width = frame.shape[1]
     if width < LANES:
-        frame = checked(np.pad(frame, ((0, 0), (0, LANES - width), (0, 0))))
+        frame = checked(np.pad(frame, ((0, 0), (0, LANES - width), (0, 0))), frame.dtype)
     out = np.empty_like(frame)
     share_out(_recolour, frame.size // BYTES_PER_THREAD, frame, width, np.ascontiguousarray(grid, np.float32), out)
     return np.ascontiguousarray(out[:, :width])
@@ -83,8 +83,8 @@ def _span(gap: int, cells: int, pixels: int) -> tuple[int, int, int, int]:
 
 
 @njit
-def _widen(cells: Any, rounding: float, width: int, planes: Any) -> None:
-    """Interpolate one row of the grid to `width` columns, as planes[output, input, x], for pixels in 0..255."""
+def _widen(cells: Any, white: int, rounding: float, width: int, planes: Any) -> None:
+    """Interpolate one row of the grid to `width` columns, as planes[output, input, x], for pixels in 0..white."""
     count = len(cells)
     for gap in range(count + 1):
         left, right, start, stop = _span(gap, count, width)
@@ -93,7 +93,7 @@ def _widen(cells: Any, rounding: float, width: int, planes: Any) -> None:
             for i in range(3):
                 for j in range(4):
                     value = cells[left, i, j] + share * (cells[right, i, j] - cells[left, i, j])
-                    store(planes, (i, j, x), value * 255 + rounding if j == 3 else value)
+                    store(planes, (i, j, x), value * white + rounding if j == 3 else value)
 
 
 @njit(forceinline=True)
@@ -102,17 +102,17 @@ def _weights(planes: Any, i: int, x: int) -> Any:
 
 
 @njit(forceinline=True)
-def _channel(above: Any, change: Any, share: Any, pixels: Any, original: Any) -> Any:
+def _channel(above: Any, change: Any, share: Any, pixels: Any, own: int, white: int) -> Any:
     blue, green, red = pixels
     upper = above[3] + above[0] * red + above[1] * green + above[2] * blue
     value = upper + share * (change[3] + change[0] * red + change[1] * green + change[2] * blue)
-    return clamp(value, 0, clamp(value * SLOPE + (KNEE + 0.5) * (1 - SLOPE), original, 255))
+    return clamp(value, 0, clamp(value * SLOPE + (KNEE * white / 255 + 0.5) * (1 - SLOPE), pixels[own], white))
 
 
 @njit(nogil=True, cache=True)
 def _recolour(counter: Any, frame: Any, width: int, grid: Any, out: Any) -> None:
     height, padded, _ = frame.shape
-    count = len(grid)
+    count, white = len(grid), np.iinfo(frame.dtype).max
     above, change = np.empty((3, 4, padded + LANES), np.float32), np.empty((3, 4, padded + LANES), np.float32)
     widened = -1
     for task in claim(counter, (count + 1) * STRIPS):
@@ -120,8 +120,8 @@ def _recolour(counter: Any, frame: Any, width: int, grid: Any, out: Any) -> None
         top, bottom, start, stop = _span(gap, count, height)
         start, stop = start + (stop - start) * strip // STRIPS, start + (stop - start) * (strip + 1) // STRIPS
         if gap != widened:
-            _widen(grid[top], 0.5, width, above)
-            _widen(grid[bottom] - grid[top], 0.0, width, change)
+            _widen(grid[top], white, 0.5, width, above)
+            _widen(grid[bottom] - grid[top], white, 0.0, width, change)
             widened = gap
         for first in range(start, stop, ROWS):
             first_share = splat((first + 0.5) * (count / height) - (gap - 0.5))
@@ -134,6 +134,6 @@ def _recolour(counter: Any, frame: Any, width: int, grid: Any, out: Any) -> None
                     prefetch(frame, (y + ROWS, x, 0))
                     prefetch(out, (y + ROWS, x, 0))
                     pixels = load_pixels(frame, (y, x, 0))
-                    blue, green = _channel(b0, b1, share, pixels, pixels[0]), _channel(g0, g1, share, pixels, pixels[1])
-                    store_pixels(out, (y, x, 0), (blue, green, _channel(r0, r1, share, pixels, pixels[2])))
+                    blue, green = _channel(b0, b1, share, pixels, 0, white), _channel(g0, g1, share, pixels, 1, white)
+                    store_pixels(out, (y, x, 0), (blue, green, _channel(r0, r1, share, pixels, 2, white)))
                     share += count / height

@@ -20,6 +20,7 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _WORDS = ir.VectorType(ir.IntType(8), 4 * LANES)  # one pixel to a little-endian 32-bit word
 _PIXELS = ir.VectorType(ir.IntType(8), 3 * LANES)
+_DEEP_PIXELS = ir.VectorType(ir.IntType(16), 3 * LANES)
 
 
 class Lanes(types.Type):
@@ -43,6 +44,10 @@ def _each(value: int) -> Any:
 def _shuffle(builder: Any, first: Any, second: Any, picks: Iterable[int]) -> Any:
     picks = list(picks)
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(ir.IntType(32), len(picks)), picks))
+
+
+def _cut(builder: Any, floats: Any, bits: int) -> Any:
+    return builder.trunc(builder.fptosi(floats, _INTEGERS), ir.VectorType(ir.IntType(bits), LANES))
 
 
 def _vectors(context: Any, builder: Any, signature: Any, values: Any) -> list[Any]:
@@ -111,7 +116,12 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 @intrinsic
 def load_pixels(_: Any, frame: Any, index: Any) -> Any:
-    """The three channels of the uint8 pixels from `frame[index]` onwards."""
+    """The three channels of the uint8 or uint16 pixels from `frame[index]` onwards."""
+
+    def generate_deep(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pixels = builder.load(_address(context, builder, signature, values, _DEEP_PIXELS), align=2)
+        planes = [_shuffle(builder, pixels, pixels, range(channel, 3 * LANES, 3)) for channel in range(3)]
+        return context.make_tuple(builder, signature.return_type, [builder.uitofp(p, _FLOATS) for p in planes])
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pixels = builder.load(_address(context, builder, signature, values, _PIXELS), align=1)
@@ -120,12 +130,18 @@ def load_pixels(_: Any, frame: Any, index: Any) -> Any:
         planes = [builder.and_(builder.lshr(words, _each(shift)), _each(255)) for shift in (0, 8, 16)]
         return context.make_tuple(builder, signature.return_type, [builder.sitofp(p, _FLOATS) for p in planes])
 
-    return types.UniTuple(lanes, 3)(frame, index), generate
+    return types.UniTuple(lanes, 3)(frame, index), generate_deep if frame.dtype == types.uint16 else generate
 
 
 @intrinsic
 def store_pixels(_: Any, frame: Any, index: Any, channels: Any) -> Any:
-    """Write three channels, each within 0..255, as uint8 pixels; fractions are cut off."""
+    """Write three channels, each within the range of the frame's uint8 or uint16; fractions are cut off."""
+
+    def generate_deep(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        first, second, third = (_cut(builder, plane, 16) for plane in cgutils.unpack_tuple(builder, values[2]))
+        halves = _shuffle(builder, first, second, range(2 * LANES)), _shuffle(builder, third, third, range(2 * LANES))
+        pixels = _shuffle(builder, *halves, (i % 3 * LANES + i // 3 for i in range(3 * LANES)))
+        builder.store(pixels, _address(context, builder, signature, values, _DEEP_PIXELS), align=2)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         words = _each(0)
@@ -135,7 +151,44 @@ def store_pixels(_: Any, frame: Any, index: Any, channels: Any) -> Any:
         pixels = _shuffle(builder, spread, spread, (i // 3 * 4 + i % 3 for i in range(3 * LANES)))
         builder.store(pixels, _address(context, builder, signature, values, _PIXELS), align=1)
 
-    return types.void(frame, index, channels), generate
+    return types.void(frame, index, channels), generate_deep if frame.dtype == types.uint16 else generate
+
+
+def _sample_access(repeats: int) -> tuple[Any, Any]:
+    """A load and a store for a plane of unsigned integers, each of which stands for `repeats` neighbouring lanes."""
+    count = LANES // repeats
+
+    def load_samples(_: Any, plane: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            kind = ir.VectorType(ir.IntType(plane.dtype.bitwidth), count)
+            samples = builder.load(_address(context, builder, signature, values, kind), align=1)
+            return builder.uitofp(_shuffle(builder, samples, samples, (i // repeats for i in range(LANES))), _FLOATS)
+
+        return lanes(plane, index), generate
+
+    def store_samples(_: Any, plane: Any, index: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            whole = _cut(builder, values[2], plane.dtype.bitwidth)
+            samples = _shuffle(builder, whole, whole, range(0, LANES, repeats))
+            builder.store(samples, _address(context, builder, signature, values, samples.type), align=1)
+
+        return types.void(plane, index, lanes), generate
+
+    return intrinsic(load_samples), intrinsic(store_samples)
+
+
+load_luma, store_luma = _sample_access(1)
+load_chroma, store_chroma = _sample_access(2)
+
+
+@intrinsic
+def pair_sums(_: Any, value: Any) -> Any:
+    """Lanes 0 + 1 in both of those, lanes 2 + 3 in both of those, and so on."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fadd(values[0], _shuffle(builder, values[0], values[0], (i ^ 1 for i in range(LANES))))
+
+    return lanes(lanes), generate
 
 
 @intrinsic
