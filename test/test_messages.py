@@ -1,12 +1,21 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from uie_ros import InputError
-from uie_ros.media.messages import decode_image, deserialise_image, make_header, nanoseconds, serialise_image
+from uie_ros.media.messages import (
+    COMPRESSED,
+    decode_image,
+    deserialise_image,
+    make_header,
+    nanoseconds,
+    serialise_image,
+    serialise_jpeg,
+)
 
 COLOUR = {"b": 40, "g": 120, "r": 200, "a": 77}
 Y, U, V = 132, 81, 169  # the same colour in limited-range BT.601
@@ -21,6 +30,9 @@ def message(encoding, rows, padding=0, big_endian=False):
         (rows * 257 - 100).astype(">u2" if big_endian else "<u2") if encoding.endswith("16") else rows.astype(np.uint8)
     )
     data = np.pad(rows.view(np.uint8), ((0, 0), (0, padding)), constant_values=255)
+    if encoding == "nv24":  # a row of chroma, and so its padding, is twice as long
+        chroma = np.pad(rows[HEIGHT:].reshape(HEIGHT, -1), ((0, 0), (0, 2 * padding)), constant_values=255)
+        data[HEIGHT:] = chroma.reshape(2 * HEIGHT, -1)
     return replace(BLANK, encoding=encoding, step=data.shape[1], data=data.ravel(), is_bigendian=int(big_endian))
 
 
@@ -37,6 +49,7 @@ def cases():
     for names, unit in ((("yuv422", "uyvy"), [U, Y, V, Y]), (("yuv422_yuy2", "yuyv"), [Y, U, Y, V])):
         for name in names:
             yield name, np.tile(unit, (HEIGHT, WIDTH // 2)), BGR
+    yield "nv24", np.vstack([np.full((HEIGHT, WIDTH), Y), np.tile([U, V], (2 * HEIGHT, WIDTH // 2))]), BGR
     for name, chroma in (("nv12", [U, V]), ("nv21", [V, U])):
         yield name, np.vstack([np.full((HEIGHT, WIDTH), Y), np.tile(chroma, (HEIGHT // 2, WIDTH // 2))]), BGR
 
@@ -76,3 +89,55 @@ def test_bad_messages(change, reason):
 def test_a_cut_message():
     with pytest.raises(InputError, match="not a readable"):
         deserialise_image(serialise_image(make_header(0, ""), np.zeros((4, 4, 3), np.uint8))[:20])
+
+
+def compressed(form, data):
+    blank = deserialise_image(serialise_jpeg(BLANK.header, np.zeros((1, 1, 3), np.uint8)), COMPRESSED)
+    return replace(blank, format=form, data=np.frombuffer(data, np.uint8))
+
+
+def encoded(suffix, pixel, dtype=np.uint8):
+    return cv2.imencode(suffix, np.tile(np.array(pixel, dtype), (HEIGHT, WIDTH, 1)))[1].tobytes()
+
+
+MOSAIC = np.tile(np.array([[COLOUR["r"], COLOUR["g"]], [COLOUR["g"], COLOUR["b"]]], np.uint8), (3, 4))
+ROTATED = b"\xff\xe1\x00\x22Exif\0\0II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0"
+
+
+@pytest.mark.parametrize(
+    ("form", "data", "expected"),
+    [
+        ("jpg", encoded(".jpg", BGR), BGR),
+        ("jpeg", b"\xff\xd8" + ROTATED + encoded(".jpg", BGR)[2:] + bytes(9), BGR),
+        ("rgb8; jpeg compressed bgr8", encoded(".jpg", BGR), BGR),
+        ("rgb8; jpeg compressed rgb8", encoded(".jpg", BGR), BGR),
+        ("mono8; jpeg compressed ", encoded(".jpg", [90]), [90] * 3),
+        ("bayer_rggb8; jpeg compressed ", cv2.imencode(".jpg", MOSAIC, [cv2.IMWRITE_JPEG_QUALITY, 100])[1], BGR),
+        ("bayer_rggb16; png compressed ", cv2.imencode(".png", MOSAIC.astype(np.uint16) * 257)[1], BGR),
+        ("png", encoded(".png", [*BGR, 77]), BGR),
+        ("rgb8; png compressed rgb8", encoded(".png", BGR[::-1]), BGR),
+        ("rgb16; png compressed bgr16", encoded(".png", np.multiply(BGR, 257), np.uint16), BGR),
+        ("bgr8; tiff compressed ", encoded(".tiff", BGR), BGR),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_compressed_formats(form, data, expected):
+    frame = decode_image(compressed(form, data))
+    assert (frame.shape, frame.dtype) == ((HEIGHT, WIDTH, 3), np.uint8)
+    assert np.abs(frame - np.array(expected)).max() <= 2
+
+
+def test_bad_compressed_frames(murky):
+    jpeg = cv2.imencode(".jpg", murky)[1].tobytes()
+    size = jpeg.index(b"\xff\xc0") + 5
+    for form, data, reason in [
+        ("jpeg", b"", "not a JPEG"),
+        ("h264", b"\0\0\0\1", "not a JPEG"),
+        ("16UC1; png compressed", encoded(".png", [9], np.uint16), "not a JPEG"),
+        ("jpeg", jpeg[:30], "damaged"),
+        ("jpeg", jpeg[: len(jpeg) // 2], "cut short"),
+        ("png", cv2.imencode(".png", murky)[1][:999], "cut short"),
+        ("jpeg", jpeg[:size] + b"\x75\x30" * 2 + jpeg[size + 4 :], "at most 67,108,864 pixels, not 30000x30000"),
+    ]:
+        with pytest.raises(InputError, match=reason):
+            decode_image(compressed(form, data))

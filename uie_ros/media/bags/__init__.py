@@ -3,28 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from uie_ros.media.shot import Shot
+if TYPE_CHECKING:
+    from uie_ros.media.shot import Shot
 
-SUFFIXES = (".bag", ".bag.active", ".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
+METADATA = "metadata.yaml"
+_SUFFIXES = (".bag", ".bag.active", ".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
+_STARTS = (b"#ROSBAG", b"\x89MCAP", b"SQLite format 3", b"rosbag2_bagfile_information")
+
+
+def storage_files(folder: Path) -> list[Path]:
+    files = (file for file in folder.iterdir() if file.name.lower().endswith(_SUFFIXES))
+    return [file for file in files if file.is_file() and not file.name.startswith(".")]
 
 
 def is_bag(path: Path) -> bool:
-    return any(file.name.lower().endswith(SUFFIXES) for file in (path.iterdir() if path.is_dir() else [path]))
+    """Without its metadata.yaml, a folder is a bag if it has storage files, and no more photos than those."""
+    if path.is_file():
+        with path.open("rb") as file:
+            return path.name.lower().endswith(_SUFFIXES) or file.read(32).startswith(_STARTS)
+    if not path.is_dir():
+        return False
+    if is_bag(path / METADATA):
+        return True
+    if not (files := storage_files(path)):
+        return False
+    from uie_ros.media.pictures import find_pictures
+
+    return len(files) >= len(find_pictures(path))
 
 
 def bag_shots(path: Path, topics: Sequence[str] = ()) -> Iterator[Shot]:
-    """The frames of `topics`, or of every camera."""
-    from rosbags.highlevel import AnyReader
-    from rosbags.typesys import Stores, get_typestore
+    """The frames of `topics`, or of every camera, in order of time. What a damaged bag lacks is logged at the end."""
+    from uie_ros.media.bags.shots import shots
 
-    from uie_ros.media.messages import IMAGE, decode_image, nanoseconds
-
-    with AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as reader:
-        wanted = [c for c in reader.connections if c.msgtype == IMAGE and c.topic in (topics or [c.topic])]
-        for number, (connection, _, data) in enumerate(reader.messages(wanted)):
-            image = reader.deserialize(data, IMAGE)
-            seconds = nanoseconds(image.header) / 1e9  # type: ignore[attr-defined]
-            yield Shot(connection.topic, str(number), seconds, partial(decode_image, image))
+    return shots(path, topics)
