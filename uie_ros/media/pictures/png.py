@@ -24,7 +24,7 @@ _LARGEST_METADATA = 2**24
 
 def decode(data: bytes) -> Picture:
     check_size(*struct.unpack_from(">II", data, 16))
-    blocks, extras, essential = {}, [], [data[:8]]
+    blocks, extras, essential = {}, [], [memoryview(data)[:8]]
     for kind, whole in _chunks(data):
         if kind[:1].isupper() or kind == b"tRNS":
             essential.append(whole)
@@ -66,7 +66,7 @@ def encode(picture: Picture) -> bytes:
     return b"".join([plain[:_HEADER], *chunks, *picture.extras, plain[_HEADER:]])
 
 
-def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes | memoryview]]:
+def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
     start, kind = 8, b""
     while start + 12 <= len(data) and kind != b"IEND":
         length, kind = struct.unpack_from(">I4s", data, start)

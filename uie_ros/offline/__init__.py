@@ -1,0 +1,1 @@
+"""`uie enhance`: photos, videos and bags, from files to files."""
