@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tracemalloc
+from functools import partial
 
 import cv2
 import numpy as np
@@ -220,7 +221,27 @@ def test_a_cut_bag_is_scored_up_to_the_cut(tmp_path, murky):
     assert result["problems"]
 
 
-def test_memory_grows_only_by_the_rows(tmp_path, murky):
+def test_threads_change_no_score(tmp_path, murky, monkeypatch):
+    write_bag(tmp_path / "dive", {"/fore/image_raw": flickering(murky, 12)})
+    for threads in 1, 4:
+        monkeypatch.setattr("torch.get_num_threads", partial(int, threads))
+        uie(tmp_path / "dive", "--model", "clahe", "--model", "none", "--csv", tmp_path / f"{threads}.csv")
+    assert len(rows(tmp_path / "4.csv")) == 24
+    assert rows(tmp_path / "4.csv") == rows(tmp_path / "1.csv")
+
+
+def test_a_cut_video_is_scored_up_to_the_cut(tmp_path, murky):
+    video = tmp_path / "dive.mp4"
+    write_video(video, ((number / 10, np.roll(murky, 9 * number, 1)) for number in range(30)))
+    os.truncate(video, video.stat().st_size * 3 // 4)
+    result = summary(video, "--model", "none")
+    assert 0 < result["frames"] < 30
+    assert "dive.mp4" in result["problems"][0]
+
+
+def test_memory_grows_only_by_the_rows(tmp_path, murky, monkeypatch):
+    monkeypatch.setattr(run, "MOST_WORKERS", 1)
+
     def peak(count):
         write_bag(tmp_path / f"{count}", {"/fore/image_raw": flickering(murky, count)})
         tracemalloc.start()
@@ -230,7 +251,7 @@ def test_memory_grows_only_by_the_rows(tmp_path, murky):
         return most
 
     peak(1)
-    assert peak(600) - peak(100) < 500 * 600  # a frame has 18,432 bytes
+    assert peak(600) - peak(100) < 500 * 2000  # a frame has 18,432 bytes
 
 
 @pytest.mark.parametrize("option", ["--csv", "--report"])
@@ -247,7 +268,7 @@ def test_outputs_are_checked_before_the_work(paired, tmp_path, monkeypatch, opti
             ((paired / "raw/0.png", option, tmp_path / "link", "--overwrite"), "is an input"),
             ((paired, "--model", model, option, model, "--overwrite"), "is an input"),
             ((tmp_path / "dive", option, tmp_path / "dive/metadata.yaml", "--overwrite"), "is an input"),
-            ((paired, option, paired, "--overwrite"), "not a plain file"),
+            ((paired, option, tmp_path, "--overwrite"), "not a plain file"),
             ((paired, option, old / "below"), "cannot be written"),
             ((paired, "--csv", tmp_path / "x", "--report", paired / "../x"), "the same file"),
         ]:

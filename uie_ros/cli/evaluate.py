@@ -45,7 +45,8 @@ def evaluate(
 
     source, csv, report = source.expanduser(), csv and csv.expanduser(), report and report.expanduser()
     models, size, gallery = model or ["sarm"], _size(resize) if resize else None, Gallery()
-    check_outputs([output for output in (csv, report) if output], source, models, overwrite)
+    outputs = [output for output in (csv, report) if output]
+    check_outputs(outputs, source, models, overwrite)
     errors = Console(stderr=True)
     columns = BarColumn(), "{task.completed} frames", TimeElapsedColumn()
     with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as progress:
@@ -62,11 +63,12 @@ def evaluate(
             warn=lambda problem: errors.out(f"error: {printable(problem)}", highlight=False),
         )
     try:
+        check_outputs(outputs, source, models, overwrite)  # another run may have finished meanwhile
         if csv:
-            with atomically(csv) as scratch:
+            with atomically(csv.resolve()) as scratch:
                 scores.write_csv(scratch)
         if report:
-            with atomically(report) as scratch:
+            with atomically(report.resolve()) as scratch:
                 write_report(scratch, scores, gallery)
     finally:  # a full disk need not cost the means as well
         if as_json:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,14 @@ def with_references(
             yield Shot("", raw.relative_to(source / "raw").as_posix(), None, partial(read_picture, raw)), reference
         return
     shot = None
+    bag_log = logging.getLogger("uie_ros.media.bags.shots")
+
+    def divert(record: logging.LogRecord) -> bool:
+        """What a damaged bag lacks is logged, not raised."""
+        complain(record.getMessage())
+        return False
+
+    bag_log.addFilter(divert)
     try:
         for shot in shots(source, topics):
             yield shot, None
@@ -34,6 +43,8 @@ def with_references(
         if shot is None:
             raise
         complain(str(error))
+    finally:
+        bag_log.removeFilter(divert)
 
 
 def decode(shot: Shot, partner: Path | None, size: tuple[int, int] | None) -> tuple[np.ndarray, np.ndarray | None]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from uie_ros.errors import InputError
 from uie_ros.media.footage import kind_of
 from uie_ros.media.pictures import find_pictures
+from uie_ros.offline.outputs import Guard
 
 OURS = {".csv", ".htm", ".html"}
 
@@ -17,13 +18,7 @@ def check_outputs(outputs: Sequence[Path], source: Path, models: Sequence[str], 
     if len({output.resolve() for output in outputs}) < len(outputs):
         raise InputError("--csv and --report name the same file")
     for output in outputs:
-        if output.exists():
-            if not output.is_file():
-                raise InputError(f"{output} is not a plain file")
-            if any(file.exists() and output.samefile(file) for file in _inputs(source, models)):
-                raise InputError(f"{output} is an input, and inputs are never replaced")
-            if not overwrite:
-                raise InputError(f"{output} exists; --overwrite replaces it")
+        Guard(_inputs(source, models) if output.exists() else (), overwrite).check(output)
         try:
             output.parent.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=output.parent).close()
