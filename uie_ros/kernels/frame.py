@@ -24,11 +24,13 @@ KNEE, SLOPE = 224, 0.2  # brightening beyond level KNEE counts only SLOPE, so th
 _RAMP = np.arange(LANES, dtype=np.float32)
 
 
-def checked(frame: np.ndarray, kind: np.dtype | str = "uint8") -> np.ndarray:
+def checked(frame: np.ndarray, *, deep: bool = False) -> np.ndarray:
     """`frame` as the kernels need it: contiguous, and read-only so that one compiled form serves every caller."""
     if not isinstance(frame, np.ndarray):
         raise InputError(f"a frame must be a NumPy array, not {type(frame).__name__}")
-    if frame.dtype != kind or frame.ndim != 3 or frame.shape[2] != 3:
+    kinds = (np.uint8, np.uint16) if deep else (np.uint8,)
+    if frame.dtype not in kinds or frame.ndim != 3 or frame.shape[2] != 3:
+        kind = "uint8 or uint16" if deep else "uint8"
         raise InputError(f"a frame must be {kind} BGR of shape (height, width, 3), not {frame.dtype} {frame.shape}")
     if not 0 < frame.size <= 3 * MAX_PIXELS:
         raise InputError(f"a frame must have 1 to {MAX_PIXELS:,} pixels, not {frame.shape[1]}x{frame.shape[0]}")
@@ -68,7 +70,7 @@ def recolour(frame: np.ndarray, grid: np.ndarray) -> np.ndarray:
     """A new frame: each pixel of a `checked` frame through the grid's transform at its place, then the shoulder."""
     width = frame.shape[1]
     if width < LANES:
-        frame = checked(np.pad(frame, ((0, 0), (0, LANES - width), (0, 0))), frame.dtype)
+        frame = checked(np.pad(frame, ((0, 0), (0, LANES - width), (0, 0))), deep=True)
     out = np.empty_like(frame)
     share_out(_recolour, frame.size // BYTES_PER_THREAD, frame, width, np.ascontiguousarray(grid, np.float32), out)
     return np.ascontiguousarray(out[:, :width])

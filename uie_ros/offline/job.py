@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from uie_ros.enhancer import Enhancer
 
 
@@ -28,7 +26,3 @@ class Job:
         from uie_ros.enhancer import Enhancer  # PyTorch takes a second, which a refusal need not wait for
 
         return Enhancer(self.model, self.device, strength=self.strength)
-
-
-def at_own_depth(enhancer: Enhancer, bgr: np.ndarray, stamp: float | None = None) -> np.ndarray:
-    return enhancer.enhance(bgr, stamp) if bgr.itemsize == 1 else enhancer.enhance_deep(bgr, stamp)

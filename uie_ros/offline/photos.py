@@ -13,7 +13,7 @@ from uie_ros.errors import InputError
 from uie_ros.media.comparison import side_by_side
 from uie_ros.media.pictures.formats import SUFFIXES, encode, load, would_lose
 from uie_ros.media.pictures.picture import Picture
-from uie_ros.offline.job import Job, at_own_depth
+from uie_ros.offline.job import Job
 
 if TYPE_CHECKING:
     from uie_ros.enhancer import Enhancer
@@ -76,7 +76,7 @@ def _format(picture: Picture, source: Path, target: Path) -> str:
 
 
 def _enhanced(picture: Picture, source: Path, name: str, enhancer: Enhancer, job: Job) -> bytes:
-    result = picture.recoloured(at_own_depth(enhancer, picture.bgr()))
+    result = picture.recoloured(next(enhancer.enhance_all([picture.bgr()], [None])))
     if job.side_by_side:
         result = result.turned_upright()
         result = replace(result, pixels=side_by_side(picture.turned_upright().pixels, result.pixels))

@@ -17,8 +17,15 @@ from uie_ros.files import atomically
 from uie_ros.media.video.colours import PLANAR, Colours, bgr_to_frame
 
 CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
-X264 = {"crf": "18", "preset": "veryfast"}
+MOST_BITS_PER_PIXEL = 0.25
+LOWEST_CAP, HIGHEST_CAP = 8_000_000, 300_000_000  # the highest is that of H.264's level 5.2
 LONGEST_SIDE = 16384  # that x264 takes
+
+
+def x264_settings(width: int, height: int, rate: Fraction) -> dict[str, str]:
+    """Constant quality, up to a cap on bits a second: enhancing raises a dark scene's noise, which costs many."""
+    cap = str(min(max(round(MOST_BITS_PER_PIXEL * width * height * rate), LOWEST_CAP), HIGHEST_CAP))
+    return {"preset": "veryfast", "crf": "18", "maxrate": cap, "bufsize": cap}
 
 
 @contextmanager
@@ -59,7 +66,8 @@ class Encoder:
         width, height = (side + side % 2 for side in self._size[:: -1 if orientation >= 5 else 1])
         if max(width, height) > LONGEST_SIDE:
             raise InputError(f"H.264 takes sides of up to {LONGEST_SIDE} pixels, not {width}x{height}")
-        self.stream = container.add_stream("libx264", rate, dict(X264), width=width, height=height, time_base=time_base)
+        settings = x264_settings(width, height, rate)
+        self.stream = container.add_stream("libx264", rate, settings, width=width, height=height, time_base=time_base)
         codec = self.stream.codec_context
         codec.pix_fmt, codec.thread_type = PLANAR[bits], "FRAME"
         codec.colorspace, codec.color_range, codec.color_primaries, codec.color_trc = colours
