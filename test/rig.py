@@ -42,7 +42,7 @@ class Rig:
         self.node = rclpy.create_node("rig", namespace=self.namespace, context=self.context)
         self._executor = SingleThreadedExecutor(context=self.context)
         self._executor.add_node(self.node)
-        self.frames, self.indices, self.statuses = [], [], []
+        self.frames, self.indices, self.statuses, self._beside = [], [], [], []
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._status, 10)
 
     def _status(self, report):
@@ -56,8 +56,26 @@ class Rig:
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
 
+    def _node_command(self, ros_arguments):
+        return [*UIE, "node", "--ros-args", "-r", f"__ns:={self.namespace}", *ros_arguments]
+
     def start(self, *ros_arguments):
-        self.run([*UIE, "node", "--ros-args", "-r", f"__ns:={self.namespace}", *ros_arguments])
+        self.run(self._node_command(ros_arguments))
+
+    def start_beside(self, *ros_arguments):
+        """A node for the process under test to work with."""
+        self._beside.append(subprocess.Popen(self._node_command(ros_arguments)))
+        return self._beside[-1]
+
+    def finish(self, seconds=120):
+        """Listen until the process ends by itself, and return its status."""
+        deadline = time.monotonic() + seconds
+        while self.process.poll() is None:
+            assert time.monotonic() < deadline, self.log
+            self._executor.spin_once(0.02)
+        for _ in range(100):
+            self._executor.spin_once(0)
+        return self.process.returncode
 
     def until(self, condition, seconds=120):
         deadline = time.monotonic() + seconds
@@ -98,6 +116,9 @@ class Rig:
     def close(self):
         if self.process and self.process.poll() is None:
             self.interrupt()
+        for process in self._beside:
+            process.terminate()
+            process.wait(60)
         self._executor.shutdown()
         self.node.destroy_node()
         self.context.shutdown()

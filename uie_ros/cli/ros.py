@@ -14,7 +14,7 @@ from uie_ros.errors import InputError
 
 def node() -> None:
     """Run the enhancer node. Takes ROS's own arguments: uie node --ros-args -p strength:=0.8"""
-    _require_ros()
+    require_ros()
     from uie_ros.nodes.run import run_enhancer
 
     run_enhancer(sys.argv[sys.argv.index("node") + 1 :])  # as typed: a parser would swallow ROS's "--"
@@ -27,12 +27,12 @@ def demo(
     frames: Annotated[int, typer.Option(min=1, help="The length of the simulated dive.")] = 180,
 ) -> None:
     """Play footage through the real node; leave a side-by-side video, the frame rate and the latency."""
-    _require_ros()
+    require_ros()
     from uie_ros.nodes import demo
 
     demo.demo(footage and footage.expanduser(), output, model, frames)
 
 
-def _require_ros() -> None:
+def require_ros() -> None:
     if not find_spec("rclpy"):
         raise InputError("this command needs ROS 2: source its setup.bash, or on x86-64 install uie_ros's `ros` extra")

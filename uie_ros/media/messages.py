@@ -25,6 +25,7 @@ from rosbags.typesys.store import Typestore
 
 from uie_ros.errors import InputError
 from uie_ros.kernels.frame import MAX_PIXELS
+from uie_ros.media.depth import eight_bit
 
 IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 INDICES = "geometry_msgs/msg/Vector3Stamped"
@@ -150,7 +151,7 @@ def _decode_raw(message: Any) -> np.ndarray:
     data = np.ascontiguousarray(padded[:, :used])  # rosbags-image ignores the step
     if encoding.endswith("16"):  # reduced here, since the library goes through float64
         words = data.view(">u2" if message.is_bigendian else "<u2").astype(np.uint16, copy=False)
-        data, encoding = cv2.convertScaleAbs(words, alpha=1 / 257), encoding.replace("16", "8")
+        data, encoding = eight_bit(words), encoding.replace("16", "8")
     return _to_bgr(data, rows, width, encoding)
 
 
@@ -175,8 +176,7 @@ def _decode_compressed(message: Any) -> np.ndarray:
         pixels = None
     if pixels is None or pixels.dtype not in (np.uint8, np.uint16):
         raise InputError(f"{what} is damaged or cut short")
-    if pixels.dtype == np.uint16:
-        pixels = cv2.convertScaleAbs(pixels, alpha=1 / 257)
+    pixels = eight_bit(pixels)
     if pixels.ndim == 2:
         bayer = re.search(r"bayer_(rggb|bggr|gbrg|grbg)", message.format)
         encoding = f"{bayer[0]}8" if bayer else "mono8"

@@ -5,14 +5,20 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Vector3Stamped
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 
 from uie_ros.errors import InputError
 from uie_ros.indices import degradation_indices
-from uie_ros.media.messages import decode_image, deserialise_image, make_header, nanoseconds, serialise_image
+from uie_ros.media.messages import (
+    decode_image,
+    deserialise_image,
+    make_header,
+    serialise_image,
+    serialise_indices,
+    stream_time,
+)
 from uie_ros.nodes.health import Health
 from uie_ros.nodes.newest import NewestWins
 from uie_ros.nodes.parameters import DEFAULTS, declare_enhancer
@@ -30,7 +36,7 @@ class EnhancerNode(Node):
         self._enhancer = declare_enhancer(self)
         self._enhancer.warm_up()
         rehearsal = serialise_image(make_header(0, ""), np.zeros((8, 8, 3), np.uint8))
-        degradation_indices(decode_image(deserialise_image(rehearsal)))
+        serialise_indices(make_header(0, ""), degradation_indices(decode_image(deserialise_image(rehearsal))))
 
         facts = {
             "model": str(self.get_parameter("model").value),
@@ -63,12 +69,7 @@ class EnhancerNode(Node):
     def _publish(self, image: Any, arrival: float) -> None:
         header, frame = image.header, decode_image(image)
         if self._enhanced.get_subscription_count():
-            stamp = nanoseconds(header) / 1e9 or arrival  # some drivers never set one
-            self._enhanced.publish(serialise_image(header, self._enhancer.enhance(frame, stamp)))
+            self._enhanced.publish(serialise_image(header, self._enhancer.enhance(frame, stream_time(header, arrival))))
             self._health.published(arrival)
         if self._degradation.get_subscription_count():
-            indices = Vector3Stamped()
-            indices.header.stamp = Time(sec=header.stamp.sec, nanosec=header.stamp.nanosec)
-            indices.header.frame_id = header.frame_id
-            indices.vector.x, indices.vector.y, indices.vector.z = degradation_indices(frame)
-            self._degradation.publish(indices)
+            self._degradation.publish(serialise_indices(header, degradation_indices(frame)))

@@ -65,6 +65,7 @@ class Health:
             level, message = DiagnosticStatus.OK, "running"
         values = self._facts | {
             "input": camera.name,
+            "input_publishers": str(camera.publishers),
             "input_reliability": camera.reliability.name.lower(),
             "input_hz": f"{arrivals / seconds:.1f}",
             "output_hz": f"{len(latencies) / seconds:.1f}",

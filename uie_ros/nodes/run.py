@@ -1,9 +1,10 @@
-"""The life of the node's process."""
+"""The life of a node's process."""
 
 from __future__ import annotations
 
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -17,8 +18,12 @@ from uie_ros.nodes.transport import use_profile
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def run_enhancer(arguments: Sequence[str]) -> None:
-    """Run until Ctrl-C or SIGTERM. They only set a flag, so none, nor the repeat that launch sends, cuts work short."""
+@contextmanager
+def ros_process(arguments: Sequence[str]) -> Iterator[tuple[str, list[int]]]:
+    """Start ROS. Gives the choice of transport, and a list to which Ctrl-C and SIGTERM add themselves.
+
+    They do nothing else, so none, nor the repeat that launch sends, cuts work short.
+    """
     stops: list[int] = []
     for number in STOP_SIGNALS:
         signal.signal(number, lambda received, _: stops.append(received))
@@ -30,6 +35,16 @@ def run_enhancer(arguments: Sequence[str]) -> None:
     try:
         if stray := remove_ros_args(list(arguments)):
             raise InputError(f"unexpected arguments {stray}: give settings as --ros-args -p name:=value")
+        yield transport, stops
+    finally:
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)  # Python drops its own handlers as it exits
+        rclpy.shutdown()
+
+
+def run_enhancer(arguments: Sequence[str]) -> None:
+    """Run until Ctrl-C or SIGTERM."""
+    with ros_process(arguments) as (transport, stops):
         from uie_ros.nodes.enhancer import EnhancerNode
 
         tune_for_frames()
@@ -40,7 +55,3 @@ def run_enhancer(arguments: Sequence[str]) -> None:
                 executor.spin_once(0.1)
         finally:
             node.destroy_node()
-    finally:
-        for number in STOP_SIGNALS:
-            signal.signal(number, signal.SIG_IGN)  # Python drops its own handlers as it exits
-        rclpy.shutdown()

@@ -14,7 +14,7 @@ from typing import Any
 from uie_ros.enhancer import Enhancer
 from uie_ros.errors import InputError
 from uie_ros.indices import degradation_indices
-from uie_ros.media import video
+from uie_ros.media import comparison
 from uie_ros.media.bags.cameras import find_cameras, image_of, result_names
 from uie_ros.media.bags.model import Message, Topic
 from uie_ros.media.bags.reader import open_bag
@@ -148,7 +148,7 @@ def _enhance(batch: _Batch, side_by_side: bool) -> _Batch:
             clear = batch.camera.enhancer.enhance(
                 batch.pixels, stream_time(batch.header, batch.messages[-1].time / 1e9)
             )
-            batch.pixels = video.side_by_side(batch.pixels, clear) if side_by_side else clear
+            batch.pixels = comparison.side_by_side(batch.pixels, clear) if side_by_side else clear
         except InputError as error:
             batch.fault = str(error)
     return batch

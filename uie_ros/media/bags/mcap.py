@@ -20,7 +20,7 @@ from mcap.writer import CompressionType, Writer
 
 from uie_ros.media.bags.model import Damage, Message, Topic
 from uie_ros.media.bags.qos import numbered
-from uie_ros.media.bags.spans import SPAN, UNREADABLE, Span, SpannedPart, inflate, take
+from uie_ros.media.bags.spans import SPAN, UNREADABLE, Span, SpannedPart, inflate, take, written_size
 
 _HEAD, _MESSAGE, _CHUNK = struct.Struct("<BQ"), struct.Struct("<HIQQ"), struct.Struct("<QQQI")
 _FOOTER = struct.Struct("<BQQQI8s")
@@ -63,7 +63,7 @@ class McapPart(SpannedPart):
             self._spans.clear()
             self._extras.clear()
             self.counts.subtract(self.counts.copy())
-            self._trim(file)
+            self._end = written_size(file)
             last = self._scan(file, self._places(file))
         if not self._ended:
             self._cut_off(last)

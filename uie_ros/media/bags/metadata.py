@@ -58,13 +58,19 @@ def read_metadata(folder: Path) -> Listing:
     return listing
 
 
-def describe(storage: str, files: list[Tally], mode: str, notes: dict[str, Any]) -> dict[str, Any]:
-    """The mapping under `ROOT`. `mode` is that of compression: "FILE", "MESSAGE" or empty."""
+def describe(storage: str, files: list[Tally], mode: str, source: Listing) -> dict[str, Any]:
+    """The mapping under `ROOT`. `mode` is that of compression: "FILE", "MESSAGE" or empty.
+
+    rosbag2 plays by this list rather than by the storage files, so what the `source`'s says of a topic stands.
+    """
+    names = Counter(topic.name for topic in source.counts)
+    stated = {topic.name: topic for topic in source.counts if names[topic.name] == 1}
     topics: dict[tuple[str, ...], dict[str, Any]] = {}
     for file in files:
         for topic, count in file.counts.items():
             about = {"name": topic.name, "type": topic.type, "serialization_format": topic.serialisation}
-            about |= {QOS: topic.fact(QOS), "type_description_hash": topic.fact(TYPE_HASH)}
+            for key, fact in ((QOS, QOS), ("type_description_hash", TYPE_HASH)):
+                about[key] = stated.get(topic.name, topic).fact(fact) or topic.fact(fact)
             entry = topics.setdefault(tuple(about.values()), {"topic_metadata": about, "message_count": 0})
             entry["message_count"] += count
     return {
@@ -78,7 +84,7 @@ def describe(storage: str, files: list[Tally], mode: str, notes: dict[str, Any])
         "files": [{"path": file.name, **_extent([file])} for file in files],
         "custom_data": {},
         "ros_distro": "",
-    } | notes
+    } | source.notes
 
 
 def _extent(files: list[Tally]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from uie_ros.media.bags.model import LARGEST, Damage, Message
-from uie_ros.media.bags.spans import SPAN, UNREADABLE, Span, SpannedPart
+from uie_ros.media.bags.spans import SPAN, UNREADABLE, Span, SpannedPart, written_size
 from uie_ros.media.bags.sqlite import is_packed, topics_from
 
 LEAF = 13  # the first byte of a page of rows
@@ -77,7 +77,7 @@ class PagesPart(SpannedPart):
             if self._size < 512:
                 raise Damage
             self._usable = self._size - reserved
-            self._trim(file)
+            self._end = written_size(file)
             self._pages, run = max([-(-self._end // self._size), *self._logged]), SPAN // self._size
             places = [(first, run) for first in range(2, self._pages + 1, run)]
             topics, definitions = [], []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,7 +16,7 @@ from uie_ros.media.bags import METADATA, mcap, ros1, sqlite, storage_files
 from uie_ros.media.bags.metadata import Listing, read_metadata
 from uie_ros.media.bags.model import Damage, Message, Part, Topic
 from uie_ros.media.bags.pages import PagesPart
-from uie_ros.media.bags.spans import UNREADABLE
+from uie_ros.media.bags.spans import SPAN, UNREADABLE, written_size
 
 PACKED = ".zstd"
 
@@ -87,12 +86,19 @@ class Bag:
 
     def _unpack(self, file: Path) -> Path:
         plain = Path(self._stack.enter_context(TemporaryDirectory(prefix=".uie_", dir=self._scratch)), file.stem)
-        with file.open("rb") as source, plain.open("wb") as target, suppress(zstandard.ZstdError):  # the part will tell
-            shutil.copyfileobj(zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True), target)
+        with file.open("rb") as source, plain.open("wb") as target:
+            size, unpacking = written_size(source), zstandard.ZstdDecompressor().stream_writer(target)
+            with suppress(zstandard.ZstdError):  # what comes out is then a cut file
+                for offset in range(source.seek(0), size, SPAN):
+                    unpacking.write(source.read(min(SPAN, size - offset)))
         return plain
 
     def _compare_with_listing(self) -> None:
         found, listed = by_name(self.counts), by_name(self.listing.counts)
+        if +found == +listed:  # then a database's side file was merely left over
+            for part in self.parts:
+                if isinstance(part, PagesPart):
+                    part.problems.clear()
         self.counts.update({topic: 0 for topic in self.listing.counts if topic.name not in found})
         self._problems += [
             f"{name}: {count - found[name]} of the {count} messages that {METADATA} lists are missing"

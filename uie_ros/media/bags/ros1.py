@@ -16,7 +16,7 @@ from typing import BinaryIO
 import lz4.frame  # type: ignore[import-untyped]
 
 from uie_ros.media.bags.model import LARGEST, Damage, Message, Topic
-from uie_ros.media.bags.spans import SPAN, UNREADABLE, Span, SpannedPart, inflate, take
+from uie_ros.media.bags.spans import SPAN, UNREADABLE, Span, SpannedPart, inflate, take, written_size
 
 MAGIC = b"#ROSBAG V2.0\n"
 MESSAGE, HEADER, INDEX, CHUNK, CHUNK_INFO, CONNECTION = (bytes([op]) for op in range(2, 8))
@@ -64,7 +64,7 @@ class Ros1Part(SpannedPart):
                 return self._read_index(file, header)
             self._spans.clear()
             self.counts.subtract(self.counts.copy())
-            self._trim(file)
+            self._end = written_size(file)
             last = self._scan(file, self._chunks(file, start + size))
         if self._closed():
             self.problems.append(f"{path.name} has lost its index, and was read without it")

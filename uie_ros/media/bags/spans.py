@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bz2
 import heapq
+import os
 import struct
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -52,17 +53,6 @@ class SpannedPart(Part):
         file.seek(offset)
         return memoryview(file.read(length))
 
-    def _trim(self, file: BinaryIO) -> None:
-        """Leave out the zeros with which a file system fills what a power loss kept it from writing."""
-        end = self._end
-        while end:
-            start = max(end - SPAN, 0)
-            end = start + len(bytes(self._bytes(file, start, end - start)).rstrip(b"\0"))
-            if end > start:
-                break
-        if self._end - end >= BLOCK:
-            self._end = end
-
     def _scan(self, file: BinaryIO, places: Iterable[tuple[int, int]]) -> int:
         """Build the index by reading each (offset, length). Returns the time of the last message."""
         last, damaged, latest = 0, 0, False
@@ -110,6 +100,17 @@ class SpannedPart(Part):
                     yield from until(span.start, MOST_OPEN)
                     advance(span.offset, iter([m for m in self._salvage(file, span)[0] if m.topic in topics]))
         yield from until(0, 1)
+
+
+def written_size(file: BinaryIO) -> int:
+    """Without the zeros with which a file system fills what a power loss kept it from writing."""
+    end = size = file.seek(0, os.SEEK_END)
+    while end:
+        start = file.seek(max(end - SPAN, 0))
+        end = start + len(file.read(end - start).rstrip(b"\0"))
+        if end > start:
+            break
+    return end if size - end >= BLOCK else size
 
 
 def inflate(data: bytes | memoryview, compression: str, size: int) -> memoryview:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -31,8 +31,10 @@ INSERT INTO schema VALUES (4, '');
 METADATA_VERSION = 8  # Humble cannot read 9
 
 
-def topics_from(rows: Iterable[Sequence[Any]], definitions: Iterable[Sequence[Any]]) -> dict[int, Topic]:
+def topics_from(rows: Sequence[Sequence[Any]], definitions: Sequence[Sequence[Any]]) -> dict[int, Topic]:
     """Topics by id, from the rows of `topics` and `message_definitions` in any version of the schema."""
+    if not all(len(row) >= 4 and all(isinstance(text, str) for text in row[1:]) for row in [*rows, *definitions]):
+        raise Damage("its table of topics is damaged")
     defined = {kind: (language, text.encode()) for _, kind, language, text, *_ in definitions}
     return {
         row[0]: numbered(
@@ -73,7 +75,7 @@ class SqlitePart(Part):
         try:
             with self._connect() as database:
                 self._survey(database)
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             raise Damage(str(error)) from error
 
     def _connect(self) -> closing[sqlite3.Connection]:
@@ -82,15 +84,15 @@ class SqlitePart(Part):
 
     def _survey(self, database: sqlite3.Connection) -> None:
         def one(query: str) -> Any:
-            return (database.execute(query).fetchone() or [b""])[0]
+            return (database.execute(query).fetchone() or [0])[0]
 
         has_definitions = one("SELECT count(*) FROM sqlite_master WHERE name = 'message_definitions'")
-        definitions = database.execute("SELECT * FROM message_definitions") if has_definitions else []
+        definitions = database.execute("SELECT * FROM message_definitions").fetchall() if has_definitions else []
         self._channels = topics_from(database.execute("SELECT * FROM topics").fetchall(), definitions)
         counts = dict(database.execute("SELECT topic_id, count(*) FROM messages GROUP BY topic_id").fetchall())
         for channel, topic in self._channels.items():
             self.counts[topic] += counts.get(channel, 0)
-        self.compression = "zstd" if is_packed(one("SELECT data FROM messages LIMIT 1")) else ""
+        self.compression = "zstd" if is_packed(one("SELECT CAST(data AS BLOB) FROM messages LIMIT 1") or b"") else ""
         indexed = one(f"SELECT count(*) FROM messages WHERE timestamp >= {-(2**63) + 1}")
         size = one("PRAGMA page_count") * one("PRAGMA page_size")
         if indexed != sum(counts.values()) or size != self.path.stat().st_size:
@@ -99,11 +101,12 @@ class SqlitePart(Part):
     def _read(self, topics: Collection[Topic]) -> Iterator[Message]:
         wanted = ",".join(str(channel) for channel, topic in self._channels.items() if topic in topics)
         query = f"SELECT id, topic_id, timestamp FROM messages WHERE topic_id IN ({wanted}) ORDER BY timestamp, id"
-        with self._connect() as database:
+        with self._connect() as database, suppress(sqlite3.DatabaseError):
             for row, channel, time in database.execute(query):
                 with suppress(sqlite3.DatabaseError):  # row by row, so that a damaged one costs only itself
-                    (data,) = database.execute("SELECT data FROM messages WHERE id = ?", (row,)).fetchone()
-                    yield Message(self._channels[channel], time, data)
+                    for (data,) in database.execute("SELECT data FROM messages WHERE id = ?", (row,)).fetchall():
+                        if isinstance(data, bytes) and isinstance(time, int):
+                            yield Message(self._channels[channel], time, data)
 
 
 @contextmanager

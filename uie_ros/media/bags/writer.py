@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +15,7 @@ from uie_ros.errors import InputError
 from uie_ros.files import atomically
 from uie_ros.media.bags import METADATA
 from uie_ros.media.bags.mcap import McapWriter
-from uie_ros.media.bags.metadata import ROOT, Tally, describe
+from uie_ros.media.bags.metadata import ROOT, Listing, Tally, describe
 from uie_ros.media.bags.model import Message, PartWriter, Topic
 from uie_ros.media.bags.reader import PACKED, Bag
 from uie_ros.media.bags.ros1 import Ros1Writer
@@ -31,14 +31,15 @@ class Format:
     compression: str = ""  # of chunks; in sqlite3, of messages
     packed: bool = False  # each file is compressed as a whole
     folder: bool = True
-    notes: dict[str, Any] = field(default_factory=dict)
+    listing: Listing = field(default_factory=Listing)
+    stems: Sequence[str] = ()  # of a folder's files; by default, its own name and a number
 
     @classmethod
     def like(cls, bag: Bag, target: Path) -> Format:
         """The format of `bag`. A `target` with the storage's suffix is one file; so is the copy of a ROS 1 file."""
         first, name = bag.parts[0], target.name.lower()
-        suffix, rosbag2 = SUFFIXES[first.storage], first.profile == "ros2"
-        single = name.endswith((suffix, suffix + PACKED)) or not (rosbag2 or bag.path.is_dir())
+        suffix, profile = SUFFIXES[first.storage], "ros2" if bag.listing.files else first.profile
+        single = name.endswith((suffix, suffix + PACKED)) or not (profile == "ros2" or bag.path.is_dir())
         # rosbag2 folders are often called something.bag
         if target.suffix.lower() in set(SUFFIXES.values()) - {suffix} and (single or not name.endswith(".bag")):
             raise InputError(f"the output has the format of the input, so {target.name} should end in {suffix}")
@@ -46,7 +47,10 @@ class Format:
         if single and first.storage == "sqlite3":
             compression = ""  # only metadata.yaml could announce it
         packed = name.endswith(PACKED) if single else bag.packed
-        return cls(first.storage, first.profile, compression, packed, not single, bag.listing.notes)
+        stems = [Path(part.path.name.removesuffix(".active")).stem for part in bag.parts]
+        if profile == "ros2" or len(set(stems)) < len(stems):
+            stems = []
+        return cls(first.storage, profile, compression, packed, not single, bag.listing, stems)
 
 
 class BagWriter:
@@ -92,8 +96,9 @@ class BagWriter:
             self._part.close()
 
     def _start(self) -> None:
-        form = self._form
-        name = f"{self._name}_{len(self._files)}{SUFFIXES[form.storage]}" if form.folder else self._name
+        form, number = self._form, len(self._files)
+        stem = form.stems[number] if form.stems else f"{self._name}_{number}"
+        name = stem + SUFFIXES[form.storage] if form.folder else self._name
         self._plain = self._path / name if form.folder else self._path
         self._files.append(Tally(name + PACKED * (form.packed and form.folder)))
         self._part: PartWriter
@@ -114,7 +119,7 @@ class BagWriter:
     def _describe(self, files: list[Tally]) -> dict[str, Any]:
         form = self._form
         mode = "FILE" if form.packed else "MESSAGE" if form.compression and form.storage == "sqlite3" else ""
-        return describe(form.storage, files, mode, form.notes)
+        return describe(form.storage, files, mode, form.listing)
 
 
 def _dump(mapping: dict[str, Any]) -> str:

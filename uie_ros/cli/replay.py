@@ -1,0 +1,36 @@
+"""`uie replay`."""
+
+from __future__ import annotations
+
+import math
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from uie_ros.cli.ros import require_ros
+from uie_ros.errors import InputError
+
+
+def replay(
+    context: typer.Context,
+    bag: Annotated[Path, typer.Argument(help="A ROS 1 bag, a rosbag2 folder, or one of its files.")],
+    topic: Annotated[str, typer.Option(help="The camera to enhance.", show_default="the first")] = "",
+    rate: Annotated[float, typer.Option(help="1 is the speed at which it was recorded.")] = 1.0,
+    # From the environment too, since a launch file cannot leave out a flag without logic.
+    loop: Annotated[bool, typer.Option("--loop", envvar="UIE_LOOP", help="Play until Ctrl-C.")] = False,
+    record: Annotated[str, typer.Option(help="A new bag for the node's input and results.", show_default=False)] = "",
+) -> None:
+    """Play a bag through a running enhancer node, on simulated time. Takes ROS's own arguments last."""
+    if context.args[:1] not in ([], ["--ros-args"]):
+        raise InputError(f"unexpected arguments {context.args}")
+    if not 0 < rate < math.inf:
+        raise InputError(f"the rate must be above 0, not {rate}")
+    require_ros()
+    from uie_ros.nodes.run import ros_process
+
+    with ros_process(sys.argv[sys.argv.index("--ros-args") :] if context.args else []) as (_, stops):
+        from uie_ros.nodes import replay
+
+        replay.replay(bag.expanduser(), topic, rate, loop, Path(record).expanduser() if record else None, stops)
