@@ -21,9 +21,10 @@ def noise(height, width, seed=0):
 
 
 def assert_recolours_as_defined(frame, grid):
-    rgb = torch.tensor(frame).flip(2)[None] / 255
-    expected = (displayable(apply_grid(torch.from_numpy(grid)[None], rgb), rgb)[0] * 255).flip(2).numpy()
-    assert np.abs(recolour(frame, grid) - expected).max() <= 0.52
+    white = np.iinfo(frame.dtype).max
+    rgb = torch.tensor(frame / white).flip(2)[None]
+    expected = (displayable(apply_grid(torch.from_numpy(grid)[None].double(), rgb), rgb)[0] * white).flip(2).numpy()
+    assert np.abs(recolour(frame, grid) - expected).max() <= (0.52 if white == 255 else 0.6)
 
 
 @given(sides, sides, st.integers(1, 20), st.integers(1, 20), seeds)
@@ -92,3 +93,13 @@ def test_one_thread_restores_the_setting():
         assert torch.get_num_threads() == 1
         raise KeyError
     assert torch.get_num_threads() == before
+
+
+@given(sides, sides, seeds)
+def test_deep_frames_follow_the_same_definition_to_16_bits(height, width, seed):
+    random = np.random.default_rng(seed)
+    frame = checked(random.integers(0, 65536, (height, width, 3), np.uint16), deep=True)
+    assert_recolours_as_defined(frame, random.normal(0.1, 0.6, (5, 7, 3, 4)).astype(np.float32))
+    np.testing.assert_array_equal(recolour(frame, np.tile(np.eye(3, 4), (16, 16, 1, 1))), frame)
+    shallow = noise(height, width, seed)
+    np.testing.assert_allclose(thumbnail(shallow * np.uint16(257), 8), thumbnail(shallow, 8), atol=1e-6)

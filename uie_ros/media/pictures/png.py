@@ -27,6 +27,8 @@ def decode(data: bytes) -> Picture:
     blocks, extras, essential = {}, [], [memoryview(data)[:8]]
     for kind, whole in _chunks(data):
         if kind[:1].isupper() or kind == b"tRNS":
+            if zlib.crc32(whole[4:-4]).to_bytes(4, "big") != whole[-4:]:  # the decoder overlooks the last chunk's
+                raise InputError("it is cut short or damaged (a checksum does not match)")
             essential.append(whole)
             continue
         body = bytes(whole[8:-4])
@@ -51,7 +53,7 @@ def decode(data: bytes) -> Picture:
 
 def encode(picture: Picture) -> bytes:
     png = imagecodecs.PNG
-    pixels = np.ascontiguousarray(picture.pixels)
+    pixels = picture.pixels.ravel().reshape(picture.pixels.shape)  # the encoder is strict even about unused strides
     plain = imagecodecs.png_encode(pixels, 1, strategy=png.STRATEGY.RLE, filter=png.FILTER.PAETH)
     blocks = (
         (b"iCCP", picture.icc and b"ICC profile\0\0" + zlib.compress(picture.icc)),

@@ -15,7 +15,7 @@ ROLE, WIDTH, HEIGHT, BITS, COMPRESSION, PHOTOMETRIC = 254, 256, 257, 258, 259, 2
 STRIP_STARTS, SAMPLES, STRIP_ROWS, STRIP_LENGTHS, PLANAR, PREDICTOR = 273, 277, 278, 279, 284, 317
 TILE_WIDTH, TILE_HEIGHT, EXTRA_SAMPLES, SAMPLE_FORMAT, XMP, ICC, DNG = 322, 323, 338, 339, 700, 34675, 50706
 INVERTED, GREY, RGB, PALETTE, SEPARATED, YCBCR = 0, 1, 2, 3, 5, 6
-PLAIN, DEFLATE = 1, 8
+PLAIN, JPEGS, DEFLATE = 1, (6, 7), 8
 PREVIEW, MASK = 1, 4  # flags of a page's role
 # Tags about the stored pixels, and Photoshop's thumbnail and layers, which hold copies of them.
 _LAYOUT = (
@@ -34,7 +34,7 @@ def decode(data: bytes) -> Picture:
     pixels = np.atleast_3d(imagecodecs.tiff_decode(exif.marked_upright(data), asrgb=converted))
     if converted:
         pixels = pixels[..., : 1 if photometric in (INVERTED, GREY) else 3]
-    elif tags.number(PLANAR) == 2 and tags.number(SAMPLES) > 1 and tags.number(COMPRESSION) != 7:
+    elif tags.number(PLANAR) == 2 and tags.number(SAMPLES) > 1:
         pixels = pixels.transpose(1, 2, 0)
     if not converted and photometric == INVERTED:
         pixels[..., 0] = ~pixels[..., 0]
@@ -50,7 +50,7 @@ def decode(data: bytes) -> Picture:
 
 
 def _needs_converting(tags: Directory) -> bool:
-    return tags.number(PHOTOMETRIC) in (PALETTE, YCBCR) or tags.number(BITS, 1) < 8
+    return tags.number(PHOTOMETRIC) in (PALETTE, YCBCR) or tags.number(COMPRESSION) in JPEGS or tags.number(BITS, 1) < 8
 
 
 def _check(tags: Directory, data: bytes) -> None:
@@ -73,6 +73,8 @@ def _check(tags: Directory, data: bytes) -> None:
     channels = {INVERTED: (1, 2), GREY: (1, 2), RGB: (3, 4), PALETTE: (1,), YCBCR: (3,)}
     if samples not in channels.get(photometric, ()):
         raise InputError(f"it is neither grey nor RGB (photometric type {photometric}, {samples} channels)")
+    if samples in (2, 4) and _needs_converting(tags):
+        raise InputError("its alpha cannot be read with this compression or depth; save it with LZW or none")
     if tags.number(SAMPLE_FORMAT, 1) != 1 or tags.number(BITS, 1) not in (1, 2, 4, 8, 16):
         raise InputError("its samples are not unsigned integers of 8 or 16 bits")
 
