@@ -59,7 +59,7 @@ def dive(pictures, cameras=None):
 
 def serialise(ros1, time, kind, fields):
     store = STORES[ros1]
-    if kind in (IMAGE, COMPRESSED):
+    if kind in (IMAGE, COMPRESSED, INDICES):
         fields = dict(fields)
         stamp = store.types["builtin_interfaces/msg/Time"](*divmod(fields.pop("stamp", time - 1), 10**9))
         fields["header"] = store.types["std_msgs/msg/Header"](*[42] * ros1, stamp, "caméra")

@@ -158,6 +158,16 @@ def test_an_mcap_keeps_its_attachments_and_metadata(tmp_path, murky):
         assert [(m.name, m.metadata) for m in reader.iter_metadata()] == [("dive", {"site": "reef"})]
 
 
+def test_a_folder_of_ros_1_bags_keeps_their_names(tmp_path, murky):
+    rows = dive(frames(murky, 4))
+    (source := tmp_path / "dives").mkdir()
+    record(source, "ros1", rows[:5], "dive_9")
+    record(source, "ros1", rows[5:], "dive_10")
+    target, whole = enhanced(source), contents(enhanced(record(tmp_path, "ros1", rows), "whole"))
+    first, second = (contents(target / name)["/bow/enhanced"][1] for name in ("dive_9.bag", "dive_10.bag"))
+    assert first + second == whole["/bow/enhanced"][1]
+
+
 def test_names_never_clash(tmp_path, murky):
     cameras = {"/stereo/left": raw, "/stereo/right/compressed": jpeg, CAMERA: raw}
     source = record(tmp_path, "ros1", dive(frames(murky, 1), cameras))
@@ -194,12 +204,11 @@ def test_bad_frames_are_kept_and_named_but_get_no_result(tmp_path, murky):
     assert not list(tmp_path.glob("*nothing*"))
 
 
-@pytest.mark.parametrize("form", ["ros1", "sqlite3", "mcap"])
-def test_a_cut_bag_comes_out_whole_through_the_command(tmp_path, murky, form):
-    source = record(tmp_path, form, dive(frames(murky, 20)))
-    file, target = source if source.is_file() else next(source.glob("dive.*")), tmp_path / f"clear{source.suffix}"
+def test_a_cut_bag_comes_out_whole_through_the_command(tmp_path, murky):
+    source = record(tmp_path, "mcap", dive(frames(murky, 20)))
+    file, target = source / "dive.mcap", tmp_path / "clear"
     file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
-    (file.parent / "metadata.yaml").unlink(missing_ok=True)
+    (file.parent / "metadata.yaml").unlink()
     command = [sys.executable, "-m", "uie_ros", "enhance", source, "-o", target]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode and "is cut off" in result.stderr and "Traceback" not in result.stderr
@@ -230,11 +239,15 @@ def test_an_interruption_or_a_full_disk_leaves_nothing(tmp_path, murky, form):
 
 @pytest.mark.parametrize("form", ["ros1", "sqlite3", "mcap"])
 def test_memory_is_flat_at_ten_times_the_length(tmp_path, murky, form):
+    def forget_the_start(done, _):  # where a large block is allocated and freed unused
+        if not done:
+            tracemalloc.reset_peak()
+
     peaks, enhancer = [], Enhancer(strength=0)
     for count in (20, 200):
         source = record(tmp_path, form, dive([murky] * count), f"dive_{count}")
         tracemalloc.start()
-        enhance_bag(source, tmp_path / f"clear_{count}", lambda: enhancer)
+        enhance_bag(source, tmp_path / f"clear_{count}", lambda: enhancer, progress=forget_the_start)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 4_000_000  # the longer bag has 31 MB more

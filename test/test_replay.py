@@ -3,10 +3,11 @@ import time
 
 import numpy as np
 import pytest
-from recordings import CAMERA, INDICES, PERIOD, START, bgr, contents, dive, frames, jpeg, read, record
+from recordings import CAMERA, INDICES, PERIOD, START, STORES, TEXT, bgr, contents, dive, frames, jpeg, read, record
 from rig import UIE, pixels
 
 # isort: split
+from geometry_msgs.msg import Vector3Stamped
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage
@@ -35,12 +36,15 @@ def test_a_late_node_gets_every_frame_and_agrees_with_the_offline_result(rig, mu
 
 def test_a_cut_ros_1_bag_of_jpegs_at_half_speed_with_its_clock_and_other_topics(rig, murky, tmp_path):
     rows = dive(frames(murky, 40), {"/bow/compressed": jpeg})
-    rows[3][3]["data"] = rows[3][3]["data"][:700]
-    bag, clock, notes, originals = record(tmp_path, "ros1", rows), [], [], []
-    bag.write_bytes(bag.read_bytes()[: bag.read_bytes().index(rows[41][3]["data"].tobytes())])
+    rows[0] = ("/current", START, INDICES, {"vector": STORES[True].types["geometry_msgs/msg/Vector3"](1, 2, 3)})
+    rows.insert(1, ("/note", START, TEXT, {"data": "épave"}))
+    rows[4][3]["data"] = rows[4][3]["data"][:700]
+    bag, clock, notes, originals, currents = record(tmp_path, "ros1", rows), [], [], [], []
+    bag.write_bytes(bag.read_bytes()[: bag.read_bytes().index(rows[42][3]["data"].tobytes())])
     rig.watch()
     rig.node.create_subscription(Clock, "/clock", lambda tick: clock.append((time.monotonic(), tick.clock)), 1000)
     rig.node.create_subscription(CompressedImage, "/bow/compressed", lambda image: originals.append(image), 100)
+    rig.node.create_subscription(Vector3Stamped, "/current", lambda current: currents.append(current), 1)
     rig.start_beside()
     play(rig, bag, "--rate", "0.5")
     rig.until(lambda: rig.frames)
@@ -49,7 +53,8 @@ def test_a_cut_ros_1_bag_of_jpegs_at_half_speed_with_its_clock_and_other_topics(
     assert rig.finish() == 0 and "19 of 20 frames were enhanced" in rig.log and "is cut off" in rig.log
     assert [frame.header.stamp.nanosec for frame in rig.frames] == [number * PERIOD for number in (0, *range(2, 20))]
     assert pixels(rig.frames[0]).shape == (54, 96, 3) and rig.frames[0].header.frame_id == "caméra"
-    assert notes == ["épave"] and bytes(originals[0].data) == rows[1][3]["data"].tobytes()
+    assert notes == ["épave"] and bytes(originals[0].data) == rows[2][3]["data"].tobytes()
+    assert [(current.header.frame_id, current.vector.z) for current in currents] == [("caméra", 3)]
     ticks = [tick.sec * 10**9 + tick.nanosec for _, tick in clock]
     assert ticks == sorted(ticks) and ticks[0] >= START and ticks[-1] == START + 19 * PERIOD + 1
     assert clock[-1][0] - clock[0][0] > 1.5 * 19 * PERIOD / 1e9

@@ -28,9 +28,11 @@ def replay(
     if not 0 < rate < math.inf:
         raise InputError(f"the rate must be above 0, not {rate}")
     require_ros()
+    from uie_ros.media.bags.reader import open_bag
+    from uie_ros.nodes import replay
     from uie_ros.nodes.run import ros_process
 
-    with ros_process(sys.argv[sys.argv.index("--ros-args") :] if context.args else []) as (_, stops):
-        from uie_ros.nodes import replay
-
-        replay.replay(bag.expanduser(), topic, rate, loop, Path(record).expanduser() if record else None, stops)
+    arguments = sys.argv[sys.argv.index("--ros-args") :] if context.args else []
+    # The bag first: searching a damaged one takes a while, and until ROS starts Ctrl-C still cuts work short.
+    with open_bag(bag.expanduser()) as opened, ros_process(arguments) as (_, stops):
+        replay.replay(opened, topic, rate, loop, Path(record).expanduser() if record else None, stops)

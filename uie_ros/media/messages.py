@@ -24,7 +24,7 @@ from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
 from uie_ros.errors import InputError
-from uie_ros.kernels.frame import MAX_PIXELS
+from uie_ros.limits import check_size
 from uie_ros.media.depth import eight_bit
 
 IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
@@ -123,11 +123,6 @@ def decode_image(message: Any) -> np.ndarray:
     return _decode_compressed(message) if hasattr(message, "format") else _decode_raw(message)
 
 
-def _check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise InputError(f"a frame may have at most {MAX_PIXELS:,} pixels, not {width}x{height}")
-
-
 def _decode_raw(message: Any) -> np.ndarray:
     encoding = _ALIASES.get(message.encoding, message.encoding)
     if encoding not in _PIXEL_BYTES:
@@ -143,7 +138,7 @@ def _decode_raw(message: Any) -> np.ndarray:
         raise InputError(f"{what} needs a step of at least {used}, not {message.step}")
     if len(message.data) != rows * message.step:
         raise InputError(f"{what} with step {message.step} needs {rows * message.step} bytes, not {len(message.data)}")
-    _check_size(width, height)
+    check_size(width, height)
     padded = message.data.reshape(rows, message.step)
     if encoding == "nv24":  # its rows of U and V are twice as long, padding included
         chroma = padded[height:].reshape(height, message.step, 2)
@@ -168,7 +163,7 @@ def _decode_compressed(message: Any) -> np.ndarray:
         header = _CODECS[data[:2]](BytesIO(data))  # reads no pixels
     except (SyntaxError, OSError, ValueError) as error:
         raise InputError(f"{what} is damaged: {error}") from error
-    _check_size(*header.size)
+    check_size(*header.size)
     jpeg = header.format == "JPEG"
     try:
         pixels = cv2.imdecode(message.data, cv2.IMREAD_UNCHANGED)

@@ -12,12 +12,12 @@ from builtin_interfaces.msg import Time
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
-from rosgraph_msgs.msg import Clock  # type: ignore[import-untyped]
+from rosgraph_msgs.msg import Clock
 
 from uie_ros.errors import InputError
 from uie_ros.media.bags.cameras import find_cameras, image_of
 from uie_ros.media.bags.model import Message, Topic
-from uie_ros.media.bags.reader import Bag, open_bag
+from uie_ros.media.bags.reader import Bag
 from uie_ros.media.bags.writer import SUFFIXES, BagWriter, Format, write_bag
 from uie_ros.media.messages import IMAGE, decode_image, make_header, nanoseconds, serialise_image
 from uie_ros.nodes.feed import Feed
@@ -141,10 +141,10 @@ class Player(Node):
             raise Stopped
 
 
-def replay(path: Path, topic: str, rate: float, loop: bool, record: Path | None, stops: Sequence[int]) -> None:
+def replay(bag: Bag, topic: str, rate: float, loop: bool, record: Path | None, stops: Sequence[int]) -> None:
     """Play until the bag's end or one of `stops`. Either way the recording is finished properly."""
     with ExitStack() as stack:
-        bag, recording = stack.enter_context(open_bag(path)), None
+        recording = None
         if record:
             if record.resolve().is_relative_to(bag.path.resolve()):
                 raise InputError(f"{record} is inside the input, which is never modified")

@@ -11,6 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import cv2
+import numpy as np
+
 from uie_ros.enhancer import Enhancer
 from uie_ros.errors import InputError
 from uie_ros.indices import degradation_indices
@@ -68,7 +71,7 @@ def enhance_bag(
     progress: Callable[[int, int | None], None] = lambda done, total: None,
 ) -> list[str]:
     """Write the bag at `target`, whole or not at all. Returns a line for each thing that it lacks."""
-    with open_bag(source, target.parent) as bag:
+    with _tuned(), open_bag(source, target.parent) as bag:
         form, chosen = Format.like(bag, target), find_cameras(bag, topics)
         cameras: dict[str, _Camera] = {}
         for name, (enhanced, degradation) in result_names(bag, chosen).items():
@@ -103,6 +106,18 @@ def enhance_bag(
             if all(camera.bad == camera.frames for camera in cameras.values()):
                 raise InputError("\n".join([f"{source} has no frame that can be read", *problems]))
     return problems
+
+
+@contextmanager
+def _tuned() -> Iterator[None]:
+    # Having freed a block this large, glibc keeps smaller ones; otherwise each frame's pages are faulted in anew.
+    np.empty(32_000_000, np.uint8)
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)  # its pool spins after each small job, on cores that the stages need
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
 
 
 @contextmanager

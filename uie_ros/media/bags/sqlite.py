@@ -17,6 +17,7 @@ from uie_ros.media.bags.spans import inflate
 MAGIC = b"SQLite format 3\0"
 # Jazzy's schema, version 4. Humble names the columns that it reads, and so passes over the newer ones.
 SCHEMA = """
+PRAGMA page_size = 65536;
 CREATE TABLE schema(schema_version INTEGER PRIMARY KEY, ros_distro TEXT NOT NULL);
 CREATE TABLE metadata(id INTEGER PRIMARY KEY, metadata_version INTEGER NOT NULL, metadata TEXT NOT NULL);
 CREATE TABLE topics(id INTEGER PRIMARY KEY, name TEXT NOT NULL, type TEXT NOT NULL, serialization_format TEXT NOT NULL,
