@@ -7,13 +7,20 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 from torch.utils.flop_counter import FlopCounterMode
 
+from uie_ros.models.architectures import SIZES, build
 from uie_ros.models.colour import ColourSpaces
 from uie_ros.models.layers import SS2D, Depthwise, Down, Up
+from uie_ros.models.mambara import MambaraConfig
 from uie_ros.models.network import apply_grid, fit_grid
-from uie_ros.models.sarm import SIZES, Sarm, SarmConfig
+from uie_ros.models.sarm import SarmConfig
 
 seeds = st.integers(0, 999)
-PER_PIXEL = SarmConfig(32, 1, widths=(8, 16), blocks=(1, 1), blocks_up=(1,), states=2, expansion=2)
+CONFIGS = {
+    "sarm edge": SIZES["sarm"]["edge"],
+    "sarm per pixel": SarmConfig(32, 1, widths=(8, 16), blocks=(1, 1), blocks_up=(1,), states=2, expansion=2),
+    "mambara edge": SIZES["mambara"]["edge"],
+    "mambara per pixel": MambaraConfig(32, 1, widths=(8, 12, 16), states=4),
+}
 
 
 @given(seeds)
@@ -52,18 +59,19 @@ def test_ss2d_lets_every_position_see_every_other():
     assert (x.grad.abs().sum(3) > 0).all()
 
 
-def test_the_paper_size_is_the_published_one():
-    network = Sarm(SIZES["paper"])
+@pytest.mark.parametrize(("name", "parameters", "operations"), [("sarm", 8.10e6, 37.85e9), ("mambara", 12.1e6, 60.5e9)])
+def test_the_paper_sizes_are_the_published_ones(name, parameters, operations):
+    network = build(SIZES[name]["paper"])
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         network(torch.rand(1, 32, 32, 3))
-    assert sum(p.numel() for p in network.parameters()) == pytest.approx(8.10e6, rel=0.1)
-    assert counter.get_total_flops() / 2 * (256 / 32) ** 2 == pytest.approx(37.85e9, rel=0.25)
+    assert sum(p.numel() for p in network.parameters()) == pytest.approx(parameters, rel=0.1)
+    assert counter.get_total_flops() / 2 * (256 / 32) ** 2 == pytest.approx(operations, rel=0.25)
 
 
-@pytest.mark.parametrize("config", [SIZES["edge"], PER_PIXEL], ids=["edge", "per pixel"])
+@pytest.mark.parametrize("config", CONFIGS.values(), ids=CONFIGS)
 def test_every_parameter_learns_and_pictures_are_independent(config, device):
     torch.manual_seed(0)
-    network, pictures = Sarm(config).to(device), torch.rand(2, 32, 48, 3, device=device)
+    network, pictures = build(config).to(device), torch.rand(2, 32, 48, 3, device=device)
     torch.nn.init.normal_(network.head.weight, std=0.1)
     result = network(pictures)
     result.square().sum().backward()

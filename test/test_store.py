@@ -30,7 +30,7 @@ def test_loading_leaves_the_random_state_alone():
 
 
 def test_a_missing_model_names_the_shipped_ones():
-    with pytest.raises(InputError, match=r"'sram' is neither a file nor a shipped model \(sarm\)"):
+    with pytest.raises(InputError, match=r"'sram' is neither a file nor a shipped model \(mambara, sarm\)"):
         Enhancer("sram")
 
 
@@ -53,7 +53,7 @@ def test_damage_is_named(file, damage):
 
 def test_a_newer_format_asks_for_an_upgrade(file, monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr(store, "FORMAT_VERSION", 2)
+        future.setattr(store, "MODEL", store.MODEL._replace(version=2))
         save_model(load_model("sarm"), file)
     with pytest.raises(InputError, match=r"format 2, newer than this release's 1: upgrade"):
         load_model(file)

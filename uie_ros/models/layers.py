@@ -19,6 +19,23 @@ def _windows(x: Tensor, size: int, stride: int) -> Tensor:
     return F.pad(x, (0, 0, 1, 1, 1, 1)).unfold(1, size, stride).unfold(2, size, stride).permute(0, 1, 2, 4, 5, 3)
 
 
+def patches(picture: Tensor, side: int) -> Tensor:
+    """(batch, rows, columns, 3, pixels)."""
+    return picture.unfold(1, side, side).unfold(2, side, side).flatten(4)
+
+
+class Conv(nn.Conv2d):
+    """A convolution that keeps the size, or divides it by `stride`."""
+
+    def __init__(
+        self, inputs: int, outputs: int, size: int, stride: int = 1, dilation: int = 1, groups: int = 1
+    ) -> None:
+        super().__init__(inputs, outputs, size, stride, dilation * ((size - 1) // 2), dilation, groups)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+
+
 class Down(nn.Linear):
     """A 4x4 convolution of stride 2, as a matrix product."""
 
@@ -41,15 +58,15 @@ class Up(nn.Linear):
         return x.transpose(2, 3).reshape(batch, 2 * height, 2 * width, -1)
 
 
-class Depthwise(nn.Conv2d):
+class Depthwise(Conv):
     def __init__(self, channels: int) -> None:
-        super().__init__(channels, channels, 3, padding=1, groups=channels)
+        super().__init__(channels, channels, 3, groups=channels)
 
     def forward(self, x: Tensor) -> Tensor:
         if x.numel() <= FEW:
             kernel = self.weight.view(-1, 9).T.contiguous().view(3, 3, -1)
             return (_windows(x, 3, 1) * kernel).sum((3, 4)).add_(cast(Tensor, self.bias))
-        return super().forward(x.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        return super().forward(x)
 
 
 class SS2D(nn.Module):

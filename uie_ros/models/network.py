@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
+import msgspec
 import torch
+from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -12,20 +16,47 @@ FIT_CELL = 8  # thumbnail pixels to a fitted cell's side
 FIT_RIDGE = 1e-4  # pulls a flat cell's fit towards a plain shift, so that it cannot amplify noise
 
 
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, tag_field="architecture"):
+    thumbnail: Annotated[int, Meta(ge=16, le=1024, multiple_of=8)]  # the side of the pictures that it is trained on
+    patch: Annotated[int, Meta(ge=1, le=16)]  # pixels to a token's side; above 1, tokens predict colour transforms
+
+    def __post_init__(self) -> None:
+        if self.thumbnail % self.multiple:
+            raise ValueError(f"thumbnail must be a multiple of {self.multiple}")
+
+    @property
+    def multiple(self) -> int:
+        return self.patch
+
+
 class Network(nn.Module):
     """`forward` enhances pictures whose sides are multiples of `multiple`; its result is not clipped."""
 
-    thumbnail: int  # the side of the pictures that it is trained on
-    multiple: int
-    max_pixels: int  # the largest picture that `forward` is asked to take
+    identity: Tensor
+
+    def __init__(self, config: Config, predicts_transforms: bool) -> None:
+        super().__init__()
+        self.config, self.predicts_transforms = config, predicts_transforms
+        self.thumbnail, self.multiple = config.thumbnail, config.multiple
+        self.max_pixels = 1920 * 1080 * config.patch**2  # the largest picture that `forward` is asked to take
+        self.register_buffer("identity", torch.eye(3, 4), persistent=False)
+
+    def predict(self, picture: Tensor) -> Tensor:
+        """The enhanced picture or, if the network `predicts_transforms`, its grid."""
+        raise NotImplementedError
+
+    def forward(self, picture: Tensor) -> Tensor:
+        return apply_grid(self.predict(picture), picture) if self.predicts_transforms else self.predict(picture)
 
     def grid(self, picture: Tensor) -> Tensor:
         """Colour transforms (batch, rows, columns, 3, 4) that do to `picture`, at any size, what `forward` does."""
-        return fit_grid(picture, self(picture).clamp(0, 1))
+        result = self.predict(picture)
+        return result if self.predicts_transforms else fit_grid(picture, result.clamp(0, 1))
 
     def exact_grid(self, picture: Tensor) -> Tensor:
-        """Transforms that give `forward`'s very result on `picture`: here, a shift for each pixel."""
-        return torch.eye(3, 4, device=picture.device) + F.pad((self(picture) - picture).unsqueeze(4), (3, 0))
+        """Transforms that give `forward`'s very result on `picture`: for predicted pixels, a shift for each."""
+        result = self.predict(picture)
+        return result if self.predicts_transforms else self.identity + F.pad((result - picture).unsqueeze(4), (3, 0))
 
 
 def resample(x: Tensor, height: int, width: int) -> Tensor:

@@ -1,0 +1,51 @@
+"""A picture's channel quantiles, which tell a small network most of what the water has done."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+QUANTILES = (0.002, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.998)
+STATISTICS = 3 * len(QUANTILES) + 3
+
+
+@lru_cache(maxsize=8)
+def _ranks(count: int, device: torch.device) -> Tensor:
+    with torch.inference_mode(False):  # the cached tensor also serves training
+        return torch.tensor([int(share * count) for share in QUANTILES], device=device)
+
+
+def channel_quantiles(picture: Tensor) -> Tensor:
+    """(batch, QUANTILES, 3)."""
+    planes = picture.flatten(1, 2).mT
+    # NumPy's sort is thirty times faster than PyTorch's on the CPU.
+    quick = planes.is_cpu and not planes.requires_grad
+    ranked = torch.from_numpy(np.sort(planes.contiguous().numpy())) if quick else planes.sort().values
+    return ranked.index_select(2, _ranks(planes.shape[2], planes.device)).mT
+
+
+class Levels:
+    """The quantiles as features, and colours centred on each channel's median and stretched by its range."""
+
+    def __init__(self, picture: Tensor) -> None:
+        levels = channel_quantiles(picture.detach())
+        _, low, _, _, _, self._median, _, _, _, high, _ = levels[:, :, None, None, None].unbind(1)
+        self._black, self._stretch = low - 0.05, (high - low + 0.1).reciprocal()
+        self.statistics = torch.cat([(levels.flatten(1) - 0.5) * 4, self._stretch.flatten(1).log()], 1)
+
+    def stretched(self, patches: Tensor) -> Tensor:
+        """(batch, rows, columns, 3 x pixels)."""
+        return ((patches - self._median.mT) * (4 * self._stretch.mT)).flatten(3)
+
+    def stretching(self) -> Tensor:
+        """The transform (batch, 1, 1, 3, 4) that spreads each channel over 0..1."""
+        return torch.cat([self._stretch.squeeze(3).diag_embed(), -(self._black * self._stretch).mT], 4)
+
+    def unstretched(self, grid: Tensor) -> Tensor:
+        """Transforms of plain colours, from transforms of stretched ones."""
+        matrix, offset = grid.split_with_sizes((3, 1), 4)
+        matrix = matrix * self._stretch
+        return torch.cat([matrix, offset - (matrix * self._median).sum(4, True)], 4)
