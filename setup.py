@@ -17,7 +17,7 @@ setup(
     license=manifest.findtext("license"),
     python_requires=">=3.10",
     packages=find_packages(include=["uie_ros*"]),
-    package_data={"uie_ros": ["py.typed", "weights/*", "config/*.*", "config/recipes/*"]},
+    package_data={"uie_ros": ["py.typed", "weights/*", "config/*.*", "config/recipes/*", "evaluation/report.*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/uie_ros"]),
         ("share/uie_ros", ["package.xml"]),
@@ -28,6 +28,8 @@ setup(
     entry_points={"console_scripts": ["uie = uie_ros.cli:main"]},
     install_requires=[
         "av>=17",
+        "huggingface_hub>=0.23",
+        "jinja2>=3.0.3",
         "msgspec>=0.19",
         "numba>=0.61",
         "numpy>=1.26",
@@ -36,6 +38,7 @@ setup(
         "rosbags>=0.10",
         "rosbags-image>=0.10",
         "safetensors>=0.4",
+        "tensorboard>=2.17",
         "torch>=2.4",
         "typer>=0.16",
         # A Jetson keeps JetPack's OpenCV, which pip cannot see and which is built for NumPy 1.
@@ -49,7 +52,7 @@ setup(
             "ros-jazzy-rclpy[fastrtps]==7.1.6",
             "ros-jazzy-sensor-msgs==5.3.6",
         ],
-        "dev": ["hypothesis", "mypy", "pytest", "ruff", "triton", "types-PyYAML"],
+        "dev": ["hypothesis", "mypy", "playwright", "pytest", "ruff", "triton", "types-PyYAML"],
     },
     zip_safe=False,
 )

@@ -10,6 +10,7 @@ COMPENSATION = 0.7  # of Ancuti et al.'s transfer from green to a weaker channel
 GREYNESS = 0.4  # how far the channels' means move towards each other
 TAIL = 0.003  # the share of pixels given up at each end of a channel's range
 MOST_GAIN = 4  # beyond this, a stretch shows only noise
+MOST_CHROMA_GAIN = 2  # beyond this, faint differences of tint turn lurid
 CLAHE_LIMIT, CLAHE_TILES = 1.2, (4, 4)
 MIDDLE, GAMMAS = 0.45, (0.7, 1.2)
 EXPOSURE_SIGMA = 0.25
@@ -40,7 +41,9 @@ def _colour_branch(bgr: np.ndarray) -> np.ndarray:
     means = ((ranked[:, ::16] - black) / span).clip(0, 1).mean(1, keepdims=True).clip(0.02, 0.98)
     gammas = (np.log(means.mean()) / np.log(means)) ** GREYNESS
     table = ((np.arange(256) / 255 - black) / span).clip(0, 1) ** gammas.clip(0.6, 1.6)
-    return cv2.LUT(cv2.transform(bgr, mixing), (255 * table.T[None]).round().astype(np.uint8, order="C"))
+    balanced = cv2.LUT(cv2.transform(bgr, mixing), (255 * table.T[None]).round().astype(np.uint8, order="C"))
+    saturation = min(MOST_CHROMA_GAIN * span.mean(), 1)
+    return cv2.transform(balanced, saturation * np.eye(3) + (1 - saturation) / 3)
 
 
 def _detail_branch(bgr: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""`uie train`: recipes, data, simulated scenes, losses and the loop."""
+"""`uie train`: recipes, data, the three methods, and the loop around them."""

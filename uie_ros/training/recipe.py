@@ -1,9 +1,10 @@
-"""A training recipe, and reading one from YAML."""
+"""Training recipes, one kind for each method, and reading them from YAML. docs/recipes.md describes each key."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import msgspec
 import yaml
@@ -11,11 +12,17 @@ from msgspec import Meta, Struct
 
 from uie_ros.errors import InputError
 from uie_ros.files import CONFIG
-from uie_ros.models.sarm import SIZES, SarmConfig
+from uie_ros.models.architectures import SIZES, AnyConfig
+from uie_ros.models.network import Config
 
 RECIPES = CONFIG / "recipes"
+Count = Annotated[int, Meta(ge=1)]
+Batch = Annotated[int, Meta(ge=1, le=4096)]
 Share = Annotated[float, Meta(ge=0, le=1)]
+Fraction = Annotated[float, Meta(gt=0, lt=1)]
+Beta = Annotated[float, Meta(ge=0, lt=1)]
 Weight = Annotated[float, Meta(ge=0, le=1000)]
+SWITCHES = {"estimator": "estimator", "adapter": "gate", "mamba": "mamba"}  # components, and their fields in a Config
 
 
 class Scenes(Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,31 +38,117 @@ class Scenes(Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("the shares add up to more than 1")
 
 
-class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
-    """docs/training.md describes each key."""
+class Recipe(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, tag_field="method"):
+    """What the methods have in common."""
 
-    model: Literal["edge", "paper"] | SarmConfig
-    steps: Annotated[int, Meta(ge=1)]
-    batch: Annotated[int, Meta(ge=1, le=4096)]
+    COMPONENTS: ClassVar[tuple[str, ...]] = tuple(SWITCHES)
+
+    architecture: Literal["sarm", "mambara"] = "sarm"
+    model: Literal["edge", "paper"] | dict[str, Any] = "edge"
+    start: str | None = None
+    without: tuple[str, ...] = ()
+    steps: Count | None = None
+    epochs: Count | None = None
+    batch: Batch
     crop: Annotated[int, Meta(ge=16, le=1024)]
     learning_rate: Annotated[float, Meta(gt=0, le=1)]
+    schedule: Literal["cosine", "constant", "linear"] = "cosine"
+    betas: tuple[Beta, Beta] = (0.9, 0.99)
     weight_decay: Weight = 0
-    ssim_weight: Weight = 0
-    smoothness_weight: Weight = 0
-    highlight_weight: Weight = 0
+    clip: Annotated[float, Meta(gt=0, le=1e9)] | None = 1.0
+    averaging: Share = 0.05
+    precision: Literal["float32", "bfloat16", "float16"] = "float32"
+    augment: bool = True
     jitter: Share = 0
     scenes: Scenes = Scenes()
-    first_share: Annotated[float, Meta(gt=0, lt=1)] | None = None
-    validation_share: Annotated[float, Meta(gt=0, lt=1)] = 0.1
+    first_share: Fraction | None = None
+    validation_share: Fraction = 0.1
+    validations: Annotated[int, Meta(ge=1, le=1000)] = 20
+    max_frames: Annotated[int, Meta(ge=4)] = 2000
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
 
     def __post_init__(self) -> None:
-        if self.crop % self.config.thumbnail:
-            raise ValueError(f"crop must be a multiple of the model's thumbnail, {self.config.thumbnail}")
+        if (self.steps is None) == (self.epochs is None):
+            raise ValueError("give either `steps` or `epochs`")
+        if unknown := set(self.without) - set(self.COMPONENTS):
+            raise ValueError(f"`without` takes {', '.join(self.COMPONENTS)} in this method, not {min(unknown)}")
+        if self.start is None:
+            self.check(self.config)
+        elif built_in := set(self.without) & set(SWITCHES):
+            raise ValueError(f"{min(built_in)} cannot be taken out of the trained model that `start` names")
 
     @property
-    def config(self) -> SarmConfig:
-        return SIZES[self.model] if isinstance(self.model, str) else self.model
+    def config(self) -> Config:
+        """Of the network to train from scratch."""
+        size = SIZES[self.architecture][self.model] if isinstance(self.model, str) else self.model
+        fields = {"architecture": self.architecture} | msgspec.to_builtins(size)
+        fields |= {SWITCHES[name]: False for name in self.without if name in SWITCHES}
+        try:
+            return msgspec.convert(fields, AnyConfig, strict=False)
+        except msgspec.ValidationError as error:
+            raise ValueError(f"`model` and `without` do not describe a {self.architecture} network: {error}") from error
+
+    def check(self, config: Config) -> None:
+        """Refuse a network that this recipe cannot train."""
+        if self.crop % config.thumbnail:
+            raise InputError(f"crop must be a multiple of the model's thumbnail, {config.thumbnail}")
+
+    @property
+    def side(self) -> int:
+        """Of the pictures in memory. Views taken from more than twice their size would alias."""
+        return 2 * self.crop if self.crop <= 128 else self.crop
+
+
+class TargetRecipe(Recipe, frozen=True, kw_only=True):
+    """For the methods in which each picture has a target."""
+
+    smoothness_weight: Weight = 0
+    highlight_weight: Weight = 0
+
+
+class SupervisedRecipe(TargetRecipe, frozen=True, kw_only=True, tag="supervised"):
+    ssim_weight: Weight = 0
+
+
+class ColourWeights(Struct, frozen=True, forbid_unknown_fields=True):
+    histogram: Weight = 1
+    balance: Weight = 0.5
+    consistency: Weight = 0.5
+    temperature: Weight = 0.5
+
+
+class SarmRecipe(TargetRecipe, frozen=True, kw_only=True, tag="sarm"):
+    COMPONENTS = (*SWITCHES, "pseudo_labels")
+
+    vgg: str = "timm/vgg19.tv_in1k"
+    vgg_weight: Weight = 0
+    colour_weights: ColourWeights = ColourWeights()
+    scene_weight: Weight = 0.1
+    severity: Weight = 1
+    thresholds: tuple[Share, Share, Share] = (0.4, 0.3, 0.3)
+    converged: tuple[Weight, Weight] = (0.1, 0.05)
+
+
+class MambaraRecipe(Recipe, frozen=True, kw_only=True, tag="mambara"):
+    COMPONENTS = ("mamba", "structure")
+
+    architecture: Literal["sarm", "mambara"] = "mambara"
+    cycle_weight: Weight = 10
+    structure_weight: Weight = 5
+    discriminator_width: Annotated[int, Meta(ge=1, le=256)] = 64
+    discriminator_pace: Annotated[float, Meta(gt=0, le=100)] = 1
+    autoencoder_share: Annotated[float, Meta(gt=0, le=100)] = 0.5
+    autoencoder_batch: Batch = 8
+
+    def check(self, config: Config) -> None:
+        super().check(config)
+        if config.__struct_config__.tag != "mambara":
+            raise InputError("the mambara method trains only the mambara architecture")
+        if self.crop < 32:
+            raise InputError("the discriminators need a crop of at least 32")
+
+
+AnyRecipe = SupervisedRecipe | SarmRecipe | MambaraRecipe
 
 
 class _NoRepeatsLoader(yaml.SafeLoader):
@@ -69,14 +162,28 @@ class _NoRepeatsLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def load_recipe(recipe: str) -> Recipe:
-    """The shipped recipe of that name, or the recipe in that file."""
+def load_recipe(recipe: str, changes: Mapping[str, object] = {}) -> AnyRecipe:
+    """The shipped recipe of that name, or the recipe in that file, with `changes` in place of its own values."""
     shipped = {file.stem: file for file in RECIPES.glob("*.yaml")}
-    path = shipped.get(recipe, Path(recipe))
+    path = shipped.get(recipe, Path(recipe).expanduser())
     if not path.exists():
         raise InputError(f"recipe '{recipe}' is neither a file nor a shipped recipe ({', '.join(sorted(shipped))})")
     try:
         with path.open("rb") as file:
-            return msgspec.convert(yaml.load(file, _NoRepeatsLoader), Recipe, strict=False)
+            fields = msgspec.convert(yaml.load(file, _NoRepeatsLoader), dict[str, Any])
+        if changes.keys() & {"steps", "epochs"}:
+            fields |= {"steps": None, "epochs": None}
+        return msgspec.convert({"method": "supervised", **fields, **changes}, AnyRecipe, strict=False)
     except (yaml.YAMLError, msgspec.ValidationError) as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(f"{path}{' as changed on the command line' if changes else ''}: {error}") from error
+
+
+def parse_setting(setting: str) -> tuple[str, object]:
+    """`key=value`, whose value is YAML."""
+    key, equals, value = setting.partition("=")
+    try:
+        if equals:
+            return key.strip(), yaml.load(value, _NoRepeatsLoader)
+    except yaml.YAMLError as error:
+        raise InputError(f"the value in '{setting}' is not YAML: {error}") from error
+    raise InputError(f"a setting is key=value, not '{setting}'")

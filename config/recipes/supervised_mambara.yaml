@@ -1,0 +1,19 @@
+# For pairs of raw and reference pictures, and the shipped model's recipe. docs/training.md describes each key.
+architecture: mambara
+model: edge
+steps: 4500
+batch: 32
+crop: 64
+learning_rate: 0.003
+weight_decay: 0.4
+ssim_weight: 6
+smoothness_weight: 1
+highlight_weight: 30
+jitter: 0.05
+first_share: 0.9
+validation_share: 0.05
+scenes:
+  hazier: 0.125
+  clear: 0.031
+  lamp: 0.031
+  empty: 0.031
