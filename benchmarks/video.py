@@ -45,11 +45,13 @@ def repeated(source: Path, target: Path, times: int) -> Path:
     with av.open(str(source)) as video, av.open(str(target), "w") as output:
         old = video.streams.video[0]
         new = output.add_stream_from_template(old, opaque=True)
+        ends = [packet.pts + packet.duration for packet in video.demux(old) if packet.size]
+        length = max(ends) - min(ends) + round(1 / (old.guessed_rate * old.time_base))
         for lap in range(times):
             video.seek(0)
             for packet in video.demux(old):
                 if packet.size:
-                    shift = lap * old.duration
+                    shift = lap * length
                     packet.pts, packet.dts, packet.stream = packet.pts + shift, packet.dts + shift, new
                     output.mux(packet)
     return target

@@ -4,9 +4,8 @@ from fractions import Fraction
 
 import av
 import numpy as np
-from av.video.reformatter import Interpolation
 
-EXACTLY = Interpolation.POINT | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+EXACTLY = 0x10 | 0x2000 | 0x40000  # swscale's POINT, FULL_CHR_H_INT and ACCURATE_RND
 OPTIONS = {"libx264": {"crf": "8", "g": "5"}, "libx265": {"crf": "8", "x265-params": "log-level=none"}}
 
 

@@ -1,3 +1,4 @@
+import base64
 from fractions import Fraction
 
 import av
@@ -7,6 +8,7 @@ import pytest
 from clips import bgr_of, frames_of, make_clip, packets_of, tags_of
 from hypothesis import given
 from hypothesis import strategies as st
+from test_report import browser  # noqa: F401 - a fixture
 
 from uie_ros import Enhancer, InputError
 from uie_ros.media.footage import shots
@@ -79,6 +81,32 @@ def test_the_output_is_what_browsers_play(tmp_path, scene):
     with av.open(str(result)) as container:
         assert (container.streams[0].name, container.streams[0].pix_fmt) == ("h264", "yuv420p")
     assert result.read_bytes().index(b"moov") < result.read_bytes().index(b"mdat")
+
+
+PLAY = """async source => {
+    const video = Object.assign(document.createElement("video"), {src: source, muted: true});
+    await Promise.all([video.play(), new Promise(done => video.onended = done)]);
+    const canvas = new OffscreenCanvas(1, 1).getContext("2d");
+    canvas.drawImage(video, 0, 0, 1, 1);
+    const rgb = [...canvas.getImageData(0, 0, 1, 1).data.slice(0, 3)];
+    return [video.videoWidth, video.videoHeight, video.duration, video.webkitAudioDecodedByteCount, rgb];
+}"""
+
+
+def test_a_browser_plays_it_upright_in_the_right_colours_with_sound(tmp_path, browser):  # noqa: F811
+    source = make_clip(
+        tmp_path / "in.mov",
+        [np.full((64, 96, 3), (200, 120, 30), np.uint8)] * 12,
+        codec="libx265",
+        pixels="yuv420p10le",
+        tags=(1, 1, 1, 13),
+        sound=("pcm_s16le", 48000, "stereo"),
+        prepare=lambda _, stream: stream.set_display_rotation(90),
+    )
+    encoded = base64.b64encode(enhanced(source, strength=0).read_bytes()).decode()
+    width, height, seconds, sound, rgb = browser.new_page().evaluate(PLAY, f"data:video/mp4;base64,{encoded}")
+    assert (width, height, seconds) == (64, 96, pytest.approx(0.48, abs=0.05)) and sound > 0
+    assert rgb == pytest.approx([30, 120, 200], abs=12)
 
 
 def test_ten_bits_are_enhanced_before_they_are_rounded(tmp_path):
@@ -225,6 +253,12 @@ def test_damage_in_the_middle_costs_only_its_frames(tmp_path, busy):
     times = [round(frame.time * 25) for frame in frames_of(result)]
     assert set(range(40)) - set(range(20, 25)) < set(times) < set(range(40))
     assert "damaged frames" in problem
+
+
+def test_a_clip_trimmed_without_re_encoding_is_not_damaged(tmp_path, busy):
+    source = make_clip(tmp_path / "in.mp4", busy[:10], list(range(-120, 280, 40)))  # three frames before the start
+    assert [frame.time for frame in frames_of(enhanced(source))] == [frame.time for frame in frames_of(source)]
+    assert len(frames_of(source)) == 7
 
 
 def test_a_recording_that_was_never_closed_is_explained(tmp_path, busy):

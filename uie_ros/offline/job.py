@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -23,6 +25,19 @@ class Job:
     note: Callable[[str], None] = lambda text: None  # told what is left out on purpose
 
     def new_enhancer(self) -> Enhancer:
-        from uie_ros.enhancer import Enhancer  # PyTorch takes a second, which a refusal need not wait for
+        return _import_enhancer()(self.model, self.device, strength=self.strength)
 
-        return Enhancer(self.model, self.device, strength=self.strength)
+
+@cache
+def _import_enhancer() -> type[Enhancer]:
+    """Late, so that a refusal need not wait for PyTorch.
+
+    Searching PyTorch's objects for garbage, as they are made and again at exit, would be a quarter of a photo's time.
+    """
+    gc.disable()
+    try:
+        from uie_ros.enhancer import Enhancer
+    finally:
+        gc.freeze()
+        gc.enable()
+    return Enhancer

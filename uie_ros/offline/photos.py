@@ -30,9 +30,8 @@ def enhance_photo(source: Path, target: Path, job: Job) -> None:
 
 def enhance_photos(folder: Path, files: Sequence[Path], target: Path, job: Job) -> list[str]:
     """Each under its own name in `target`. Returns a line for each that is bad; a failing disk ends the run."""
-    import torch
-
     enhancer = job.new_enhancer()
+    import torch
 
     def one(file: Path) -> str | None:
         path = target / file.relative_to(folder)

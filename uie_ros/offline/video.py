@@ -12,7 +12,7 @@ import numpy as np
 from av.format import Flags
 
 from uie_ros.media.comparison import side_by_side
-from uie_ros.media.video.colours import UNTAGGED, Colours
+from uie_ros.media.video.colours import UNTAGGED, Colours, is_yuv
 from uie_ros.media.video.reader import Reader
 from uie_ros.media.video.sound import Sound
 from uie_ros.media.video.writer import Encoder, new_video
@@ -82,7 +82,7 @@ def _encoder(video: Reader, first: av.VideoFrame, output: av.container.OutputCon
     stream = encoder.stream
     if not job.side_by_side:
         stream.set_display_matrix(video.display_matrix)
-        if first.colorspace == UNTAGGED and not first.format.is_rgb:  # players then guess as they did for the input
+        if first.colorspace == UNTAGGED and is_yuv(first):  # players then guess as they did for the input
             stream.codec_context.colorspace = UNTAGGED
     if aspect:
         stream.codec_context.sample_aspect_ratio = aspect

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import av
 import numpy as np
-from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
 from uie_ros.errors import InputError
 from uie_ros.kernels import yuv
@@ -23,7 +23,7 @@ _RED_AND_BLUE = {  # their shares of luma, for each matrix
     9: (0.2627, 0.0593),
 }
 PLANAR = {8: "yuv420p", 10: "yuv420p10le", 16: "yuv420p16le"}
-_CAREFULLY = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+_CAREFULLY = 0x2 | 0x2000 | 0x40000  # swscale's BILINEAR, FULL_CHR_H_INT and ACCURATE_RND; PyAV names them from 18
 
 
 class Colours(NamedTuple):
@@ -35,7 +35,7 @@ class Colours(NamedTuple):
     @classmethod
     def of(cls, frame: av.VideoFrame) -> Colours:
         """The frame's tags. Where it names no matrix, the one that players assume at its size."""
-        if not _is_yuv(frame):
+        if not is_yuv(frame):
             return cls(BT709, ColorRange.MPEG, frame.color_primaries, frame.color_trc)
         matrix = frame.colorspace
         if matrix in (0, UNTAGGED, 3):
@@ -53,7 +53,7 @@ def depth_of(frame: av.VideoFrame) -> int:
 def frame_to_bgr(frame: av.VideoFrame, orientation: int, reformatter: VideoReformatter) -> np.ndarray:
     """Upright; uint16 if the frame has more than 8 bits."""
     colours, bits = Colours.of(frame), depth_of(frame)
-    if _is_yuv(frame) and frame.format.chroma_width(2) == 1:
+    if is_yuv(frame) and frame.format.chroma_width(2) == 1:
         if frame.format.name not in (PLANAR[bits], "yuvj420p"):
             frame = reformatter.reformat(frame, format=PLANAR[bits], dst_color_range=colours.range)
         to_yuv = _to_yuv(colours, 255 if bits == 8 else 65535, bits)
@@ -80,7 +80,7 @@ def bgr_to_frame(bgr: np.ndarray, orientation: int, colours: Colours, bits: int)
     return frame
 
 
-def _is_yuv(frame: av.VideoFrame) -> bool:
+def is_yuv(frame: av.VideoFrame) -> bool:
     return len(frame.format.components) >= 3 and not frame.format.is_rgb
 
 
