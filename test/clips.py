@@ -6,7 +6,8 @@ import av
 import numpy as np
 
 EXACTLY = 0x10 | 0x2000 | 0x40000  # swscale's POINT, FULL_CHR_H_INT and ACCURATE_RND
-OPTIONS = {"libx264": {"crf": "8", "g": "5"}, "libx265": {"crf": "8", "x265-params": "log-level=none"}}
+# With B-frames, x265 gives a clip of one or two frames garbage for decoding times.
+OPTIONS = {"libx264": {"crf": "8", "g": "5"}, "libx265": {"crf": "8", "x265-params": "log-level=none:bframes=0"}}
 
 
 def make_clip(
