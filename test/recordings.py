@@ -61,7 +61,7 @@ def serialise(ros1, time, kind, fields):
     store = STORES[ros1]
     if kind in (IMAGE, COMPRESSED, INDICES):
         fields = dict(fields)
-        stamp = store.types["builtin_interfaces/msg/Time"](*divmod(fields.pop("stamp", time - 1), 10**9))
+        stamp = store.types["builtin_interfaces/msg/Time"](*fields.pop("stamp", divmod(time - 1, 10**9)))
         fields["header"] = store.types["std_msgs/msg/Header"](*[42] * ros1, stamp, "caméra")
     return bytes((store.serialize_ros1 if ros1 else store.serialize_cdr)(store.types[kind](**fields), kind))
 

@@ -182,7 +182,7 @@ def test_names_never_clash(tmp_path, murky):
 
 def test_one_topic_side_by_side_and_without_stamps(tmp_path, murky):
     pictures, library = frames(murky, 3, (320, 180)), Enhancer()
-    source = record(tmp_path, "mcap", dive(pictures, {"/left": lambda frame: raw(frame, stamp=0), "/right": raw}))
+    source = record(tmp_path, "mcap", dive(pictures, {"/left": lambda frame: raw(frame, stamp=(0, 0)), "/right": raw}))
     new = contents(enhanced(source, topics=["/left"], side_by_side=True))
     assert {topic for topic in new if "enhanced" in topic} == {"/enhanced"}
     for picture, image, (time, _) in zip(pictures, read(new, "/enhanced"), new["/left"][1], strict=True):

@@ -22,7 +22,9 @@ def play(rig, bag, *options):
 
 
 def test_a_late_node_gets_every_frame_and_agrees_with_the_offline_result(rig, murky, tmp_path):
-    bag = record(tmp_path, "mcap", dive(frames(murky, 30, (640, 360))))
+    rows = dive(frames(murky, 30, (640, 360)))
+    rows[-2][3]["stamp"] = START // 10**9, 29 * PERIOD  # over a second of nanoseconds, as some tools write
+    bag = record(tmp_path, "mcap", rows)
     play(rig, bag, "--rate", "1000", "--record", tmp_path / "new" / "live")
     rig.until(lambda: "waiting for an enhancer" in rig.log)
     rig.start_beside("-p", "use_sim_time:=true")

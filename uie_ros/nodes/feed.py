@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 from functools import partial
-from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Vector3Stamped
@@ -14,7 +13,7 @@ from sensor_msgs.msg import Image
 from uie_ros.media.bags.model import Message
 from uie_ros.media.bags.results import new_topic
 from uie_ros.media.bags.writer import BagWriter
-from uie_ros.media.messages import IMAGE, INDICES
+from uie_ros.media.messages import IMAGE, INDICES, deserialise_image
 from uie_ros.nodes.transport import DEGRADATION, INPUT, OUTPUT, frame_qos
 
 # Of the node's reports, a second apart. DDS may find a viewer only at its next announcement, which comes every 3 s.
@@ -51,9 +50,10 @@ class Feed:
     def idle(self) -> bool:
         return not self._exchange
 
-    def send(self, header: Any, serialised: bytes, time: int) -> None:
+    def send(self, serialised: bytes, time: int) -> None:
         """`time` is the frame's in the recording."""
-        self._stamp, self._time = struct.pack("<iI", header.stamp.sec, header.stamp.nanosec), time
+        stamp = deserialise_image(serialised).header.stamp
+        self._stamp, self._time = struct.pack("<iI", stamp.sec, stamp.nanosec), time
         self._exchange = {INPUT: serialised}
         self.sent += 1
         self._camera.publish(serialised)

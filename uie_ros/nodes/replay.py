@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
 
 from builtin_interfaces.msg import Time
 from rclpy.executors import SingleThreadedExecutor
@@ -87,7 +86,7 @@ class Player(Node):
                 origin += late
             if frame:
                 self._tick(end)
-                self._feed.send(*frame, end + delay)
+                self._feed.send(frame, end + delay)
             if message.topic in self._relay.publishers:
                 self._relay.publish(message)
         self._await_results()
@@ -95,8 +94,8 @@ class Player(Node):
             raise InputError("\n".join([f"no frame on {self._name} can be read", *self._bag.problems]))
         return delay + max(end - start, 0)
 
-    def _frame(self, message: Message) -> tuple[Any, bytes] | None:
-        """A header and what the node can read: a ROS 2 `Image` as it was recorded, and anything else decoded."""
+    def _frame(self, message: Message) -> bytes | None:
+        """What the node can read: a ROS 2 `Image` as it was recorded, and anything else decoded."""
         try:
             image = image_of(message)
             pixels = decode_image(image)
@@ -106,7 +105,7 @@ class Player(Node):
             return None
         header = make_header(nanoseconds(image.header), image.header.frame_id)
         native = (message.topic.kind, message.topic.serialisation) == (IMAGE, "cdr")
-        return header, bytes(message.data) if native else serialise_image(header, pixels)
+        return bytes(message.data) if native else serialise_image(header, pixels)
 
     def _run_clock(self, until: int, due: float, rate: float) -> None:
         """Let simulated time reach `until` at the moment `due`."""
