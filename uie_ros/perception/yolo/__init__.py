@@ -1,0 +1,1 @@
+"""Object detection with a YOLO model that Ultralytics' tools exported to ONNX."""
