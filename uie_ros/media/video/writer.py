@@ -25,7 +25,7 @@ LONGEST_SIDE = 16384  # that x264 takes
 def x264_settings(width: int, height: int, rate: Fraction) -> dict[str, str]:
     """Constant quality, up to a cap on bits a second: enhancing raises a dark scene's noise, which costs many."""
     cap = str(min(max(round(MOST_BITS_PER_PIXEL * width * height * rate), LOWEST_CAP), HIGHEST_CAP))
-    return {"preset": "veryfast", "crf": "18", "maxrate": cap, "bufsize": cap}
+    return {"preset": "superfast", "crf": "18", "maxrate": cap, "bufsize": cap}
 
 
 @contextmanager
