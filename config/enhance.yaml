@@ -5,4 +5,8 @@
     device: auto     # auto, cpu, cuda or cuda:N
     strength: 1.0    # 0 leaves the picture as it is
     smoothing: 0.4   # seconds; 0 turns smoothing over time off
+    bypass: false    # publish the camera's frames as they are
+    jpeg_quality: 95 # of camera/enhanced/compressed, 1 to 100
+    image_transport: auto  # raw, compressed, or auto: raw if the camera publishes it
+    stereo: false    # enhance left/image_raw and right/image_raw with one correction
     direct: false    # run the network on the whole frame: far slower

@@ -9,10 +9,19 @@ from launch_ros.substitutions import FindPackageShare
 
 DEFAULTS = PathJoinSubstitution([FindPackageShare("uie_ros"), "config", "enhance.yaml"])
 TOPICS = {"input": "camera/image_raw", "output": "camera/enhanced", "degradation": "camera/degradation"}
+TOPICS |= {f"{eye}_{name}": topic.replace("camera", eye) for eye in ("left", "right") for name, topic in TOPICS.items()}
+OVERRIDES = {
+    "model": (str, "A shipped model or a file"),
+    "stereo": (bool, "Enhance left_input and right_input with one correction"),
+}
 
 
 def enhancer(context: LaunchContext) -> list[Node]:
-    model = LaunchConfiguration("model").perform(context)
+    overrides = [
+        {name: ParameterValue(LaunchConfiguration(name), value_type=kind)}
+        for name, (kind, _) in OVERRIDES.items()
+        if LaunchConfiguration(name).perform(context)
+    ]
     node = Node(
         package="uie_ros",
         executable="uie",
@@ -21,7 +30,7 @@ def enhancer(context: LaunchContext) -> list[Node]:
         arguments=["node"],
         # Not among `parameters`, where launch_ros passes over a missing file.
         ros_arguments=["--params-file", DEFAULTS, "--params-file", LaunchConfiguration("params_file")],
-        parameters=[{"model": ParameterValue(model, value_type=str)}] if model else [],
+        parameters=overrides,
         remappings=[(topic, LaunchConfiguration(name)) for name, topic in TOPICS.items()],
         output="screen",
     )
@@ -31,8 +40,9 @@ def enhancer(context: LaunchContext) -> list[Node]:
 def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
-            DeclareLaunchArgument(
-                "model", default_value="", description="A shipped model or a file; overrides params_file"
+            *(
+                DeclareLaunchArgument(name, default_value="", description=f"{meaning}; overrides params_file")
+                for name, (_, meaning) in OVERRIDES.items()
             ),
             *(
                 DeclareLaunchArgument(name, default_value=topic, description=f"The {name} topic")

@@ -8,6 +8,7 @@ import sys
 import time
 import uuid
 
+import cv2
 import numpy as np
 import pytest
 
@@ -15,8 +16,12 @@ rclpy = pytest.importorskip("rclpy", reason="ROS 2 is not installed")
 
 from diagnostic_msgs.msg import DiagnosticArray  # noqa: E402
 from geometry_msgs.msg import Vector3Stamped  # noqa: E402
+from rcl_interfaces.srv import SetParametersAtomically  # noqa: E402
 from rclpy.executors import SingleThreadedExecutor  # noqa: E402
-from sensor_msgs.msg import Image  # noqa: E402
+from rclpy.parameter import Parameter  # noqa: E402
+from sensor_msgs.msg import CompressedImage, Image  # noqa: E402
+
+from uie_ros.models.store import load_model, save_model  # noqa: E402
 
 UIE = [sys.executable, "-m", "uie_ros"]
 
@@ -34,6 +39,32 @@ def pixels(message):
     return np.frombuffer(message.data, np.uint8).reshape(message.height, message.width, 3)
 
 
+def jpeg(frame, second):
+    data = array.array("B", cv2.imencode(".jpg", frame)[1].tobytes())
+    return CompressedImage(header=image(frame, second).header, format="rgb8; jpeg compressed bgr8", data=data)
+
+
+def unpacked(message):
+    assert message.format == "bgr8; jpeg compressed bgr8"
+    return cv2.imdecode(np.frombuffer(message.data, np.uint8), cv2.IMREAD_COLOR)
+
+
+def overflowing(folder, always=False):
+    """A model file whose finite weights overflow on any picture with red in it, or `always`."""
+    network, path = load_model("sarm"), folder / f"overflowing_{always}.safetensors"
+    if always:
+        network.head.weight.fill_(3e38)
+        network.head.bias.fill_(3e38)
+    else:
+        network.embed.weight[:, : network.config.patch**2] = 3e38
+    save_model(network, path)
+    return str(path)
+
+
+def values(status):
+    return {item.key: item.value for item in status.values}
+
+
 class Rig:
     def __init__(self, log):
         self.context = rclpy.Context()
@@ -43,6 +74,7 @@ class Rig:
         self._executor = SingleThreadedExecutor(context=self.context)
         self._executor.add_node(self.node)
         self.frames, self.indices, self.statuses, self._beside = [], [], [], []
+        self._clients, self._second = {}, 10**6
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._status, 10)
 
     def _status(self, report):
@@ -56,15 +88,15 @@ class Rig:
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
 
-    def _node_command(self, ros_arguments):
-        return [*UIE, "node", "--ros-args", "-r", f"__ns:={self.namespace}", *ros_arguments]
+    def _node_command(self, ros_arguments, namespace=""):
+        return [*UIE, "node", "--ros-args", "-r", f"__ns:={self.namespace}{namespace}", *ros_arguments]
 
     def start(self, *ros_arguments):
         self.run(self._node_command(ros_arguments))
 
-    def start_beside(self, *ros_arguments):
+    def start_beside(self, *ros_arguments, namespace=""):
         """A node for the process under test to work with."""
-        self._beside.append(subprocess.Popen(self._node_command(ros_arguments)))
+        self._beside.append(subprocess.Popen(self._node_command(ros_arguments, namespace)))
         return self._beside[-1]
 
     def finish(self, seconds=120):
@@ -83,9 +115,66 @@ class Rig:
             assert time.monotonic() < deadline and self.process.poll() is None, self.log
             self._executor.spin_once(0.02)
 
+    def status(self, condition=lambda status, facts: True):
+        """The first report from now on that meets the condition."""
+        self.statuses.clear()
+        for number in range(120):
+            self.until(lambda number=number: len(self.statuses) > number)
+            if condition(status := self.statuses[number], values(status)):
+                return status
+        pytest.fail(f"{status}\n{self.log}")
+
+    def ask(self, kind, service, **fields):
+        """The future answer. A request is repeated, since DDS loses the answer to a client that it has yet to find."""
+        if service not in self._clients:
+            self._clients[service] = client = self.node.create_client(kind, f"enhancer/{service}")
+            self.until(client.service_is_ready)
+            answers = []
+            while not any(answer.done() for answer in answers):
+                assert len(answers) < 120, self.log
+                answers.append(client.call_async(kind.Request()))
+                self.pause(1, answers[-1].done)
+        return self._clients[service].call_async(kind.Request(**fields))
+
+    def begin_change(self, **settings):
+        parameters = [Parameter(name, value=value).to_parameter_msg() for name, value in settings.items()]
+        return self.ask(SetParametersAtomically, "set_parameters_atomically", parameters=parameters)
+
+    def change(self, **settings):
+        answer = self.begin_change(**settings)
+        self.until(answer.done)
+        return answer.result().result
+
+    def pause(self, seconds, condition=lambda: False):
+        end = time.monotonic() + seconds
+        self.until(lambda: condition() or time.monotonic() > end)
+
+    def listen(self, kind, topic, qos=100):
+        heard = []
+        self.node.create_subscription(kind, topic, lambda message: heard.append(message), qos)
+        return heard
+
+    def insist(self, camera, message, heard):
+        """Send `message`, with new stamps, until an answer is `heard`: DDS loses those before discovery has ended."""
+        first = self._second + 1
+        while not (heard and heard[-1].header.stamp.sec >= first):
+            message.header.stamp.sec = self._second = self._second + 1
+            assert self._second < first + 400, self.log
+            camera.publish(message)
+            self.pause(0.3, lambda: heard and heard[-1].header.stamp.sec >= first)
+        self.until(lambda: heard[-1].header.stamp.sec == self._second)
+        return heard[-1]
+
+    def clear(self):
+        """Remove a test's cameras and viewers, so that the next can use the same node."""
+        for publisher in [publisher for publisher in self.node.publishers if "/camera/" in publisher.topic_name]:
+            self.node.destroy_publisher(publisher)
+        for subscription in [viewer for viewer in self.node.subscriptions if "/camera/" in viewer.topic_name]:
+            self.node.destroy_subscription(subscription)
+        self.frames, self.indices = [], []
+
     def watch(self, topic="camera/enhanced"):
-        self.node.create_subscription(Image, topic, lambda message: self.frames.append(message), 100)
-        self.node.create_subscription(Vector3Stamped, "camera/degradation", lambda v: self.indices.append(v), 100)
+        self.frames, self.indices = self.listen(Image, topic), self.listen(Vector3Stamped, "camera/degradation")
 
     def camera(self, qos=100, topic="camera/image_raw"):
         """A publisher whose frames are known to come back on both topics."""
@@ -98,7 +187,7 @@ class Rig:
             second += 1
             assert second < 10**9 + 240, self.log
             camera.publish(image(tiny, second))
-            self.until(lambda retry=time.monotonic() + 0.5: answered() or time.monotonic() > retry)  # noqa: B008
+            self.pause(0.5, answered)
         self.frames.clear()
         self.indices.clear()
         return camera

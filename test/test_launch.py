@@ -5,7 +5,8 @@ import pytest
 
 pytest.importorskip("launch_ros", reason="launch_ros is not installed: it comes only with a ROS 2 installation")
 
-from rig import image
+from rig import image, pixels
+from sensor_msgs.msg import Image
 
 LAUNCH = ["ros2", "launch", "uie_ros", "enhance.launch.py"]
 
@@ -33,3 +34,10 @@ def test_a_parameter_file_s_model_counts_and_a_missing_file_is_an_error(rig, tmp
         rig.run([*LAUNCH, f"params_file:={tmp_path / name}"])
         rig.process.wait(120)
         assert reason in rig.log and "process has died" in rig.log
+
+
+def test_a_stereo_pair(rig, murky):
+    rig.run([*LAUNCH, f"namespace:={rig.namespace}", "stereo:=true", "left_input:=port", "right_output:=clear"])
+    for source, output in (("port", "left/enhanced"), ("right/image_raw", "clear")):
+        answer = rig.insist(rig.node.create_publisher(Image, source, 5), image(murky, 0), rig.listen(Image, output))
+        assert pixels(answer).std() > murky.std()

@@ -102,25 +102,22 @@ def encoded(suffix, pixel, dtype=np.uint8):
 
 MOSAIC = np.tile(np.array([[COLOUR["r"], COLOUR["g"]], [COLOUR["g"], COLOUR["b"]]], np.uint8), (3, 4))
 ROTATED = b"\xff\xe1\x00\x22Exif\0\0II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0"
+COMPRESSED_FORMATS = [
+    ("jpg", encoded(".jpg", BGR), BGR),
+    ("jpeg", b"\xff\xd8" + ROTATED + encoded(".jpg", BGR)[2:] + bytes(9), BGR),
+    ("rgb8; jpeg compressed bgr8", encoded(".jpg", BGR), BGR),
+    ("rgb8; jpeg compressed rgb8", encoded(".jpg", BGR), BGR),
+    ("mono8; jpeg compressed ", encoded(".jpg", [90]), [90] * 3),
+    ("bayer_rggb8; jpeg compressed ", cv2.imencode(".jpg", MOSAIC, [cv2.IMWRITE_JPEG_QUALITY, 100])[1], BGR),
+    ("bayer_rggb16; png compressed ", cv2.imencode(".png", MOSAIC.astype(np.uint16) * 257)[1], BGR),
+    ("png", encoded(".png", [*BGR, 77]), BGR),
+    ("rgb8; png compressed rgb8", encoded(".png", BGR[::-1]), BGR),
+    ("rgb16; png compressed bgr16", encoded(".png", np.multiply(BGR, 257), np.uint16), BGR),
+    ("bgr8; tiff compressed ", encoded(".tiff", BGR), BGR),
+]
 
 
-@pytest.mark.parametrize(
-    ("form", "data", "expected"),
-    [
-        ("jpg", encoded(".jpg", BGR), BGR),
-        ("jpeg", b"\xff\xd8" + ROTATED + encoded(".jpg", BGR)[2:] + bytes(9), BGR),
-        ("rgb8; jpeg compressed bgr8", encoded(".jpg", BGR), BGR),
-        ("rgb8; jpeg compressed rgb8", encoded(".jpg", BGR), BGR),
-        ("mono8; jpeg compressed ", encoded(".jpg", [90]), [90] * 3),
-        ("bayer_rggb8; jpeg compressed ", cv2.imencode(".jpg", MOSAIC, [cv2.IMWRITE_JPEG_QUALITY, 100])[1], BGR),
-        ("bayer_rggb16; png compressed ", cv2.imencode(".png", MOSAIC.astype(np.uint16) * 257)[1], BGR),
-        ("png", encoded(".png", [*BGR, 77]), BGR),
-        ("rgb8; png compressed rgb8", encoded(".png", BGR[::-1]), BGR),
-        ("rgb16; png compressed bgr16", encoded(".png", np.multiply(BGR, 257), np.uint16), BGR),
-        ("bgr8; tiff compressed ", encoded(".tiff", BGR), BGR),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
+@pytest.mark.parametrize(("form", "data", "expected"), COMPRESSED_FORMATS, ids=[case[0] for case in COMPRESSED_FORMATS])
 def test_compressed_formats(form, data, expected):
     frame = decode_image(compressed(form, data))
     assert (frame.shape, frame.dtype) == ((HEIGHT, WIDTH, 3), np.uint8)

@@ -5,95 +5,90 @@ import time
 from pathlib import Path
 
 import cv2
+import msgspec
 import numpy as np
 import pytest
 import yaml
-from rig import UIE, image
+from rig import UIE, image, jpeg, overflowing, pixels, unpacked
 
 # isort: split
 from diagnostic_msgs.msg import DiagnosticStatus
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
-from rclpy.qos import qos_profile_sensor_data
+from rclpy.qos import ReliabilityPolicy, qos_profile_sensor_data
+from sensor_msgs.msg import CompressedImage, Image
 
-from uie_ros import Enhancer, degradation_indices
+from uie_ros import degradation_indices
 from uie_ros.files import CONFIG
 from uie_ros.media.video import read_video, write_video
 from uie_ros.nodes import transport
-from uie_ros.nodes.parameters import DEFAULTS
+from uie_ros.nodes.parameters import Settings
 
 
-def values(status):
-    return {item.key: item.value for item in status.values}
-
-
-def test_a_stream_comes_back_as_the_library_enhances_it(rig, murky):
-    rig.start()
-    rig.watch()
-    camera, library = rig.camera(), Enhancer()
-    for second, size in enumerate([(320, 180), (1280, 720), (33, 17), (1, 1)], 1):
-        frame = cv2.resize(murky, size)
-        result = rig.exchange(camera, image(frame[..., ::-1], second, encoding="rgb8"))
-        assert np.abs(result.astype(int) - library.enhance(frame, second)).max() <= 1
-        vector = rig.indices[-1].vector
-        assert (vector.x, vector.y, vector.z) == pytest.approx(degradation_indices(frame))
-    rig.until(lambda: any(s.level == DiagnosticStatus.OK and float(values(s)["output_hz"]) > 0 for s in rig.statuses))
-    assert rig.interrupt() == 0
-    assert "Traceback" not in rig.log
-
-
-def test_bad_frames_cost_themselves_and_one_error(rig, murky):
-    rig.start()
-    rig.watch()
-    camera = rig.camera()
-    for second, fault in enumerate([{"encoding": "32FC1"}, {"height": 999}, {"step": 1}], 1):
-        camera.publish(image(murky, 0, **fault))
-        rig.until(lambda count=str(second): rig.statuses and values(rig.statuses[-1])["bad_frames"] == count)
-        assert rig.statuses[-1].level != DiagnosticStatus.OK
-        rig.exchange(camera, image(murky, second))
-    assert [frame.header.stamp.sec for frame in rig.frames] == [1, 2, 3]
-    assert 1 <= rig.log.count("dropped a frame") < 3 and "'32FC1' is not supported" in rig.log
-
-
-def test_cameras_of_either_reliability_can_come_and_go(rig, murky):
-    rig.start()
-    rig.watch()
-    rig.until(lambda: rig.statuses and "image_raw, which has 0 publishers" in rig.statuses[-1].message)
-    for qos, name in ((qos_profile_sensor_data, "best_effort"), (10, "reliable")):
-        camera = rig.camera(qos)
-        rig.until(lambda name=name: values(rig.statuses[-1])["input_reliability"] == name)
-        rig.node.destroy_publisher(camera)
-
-
-def test_the_newest_frame_wins(rig, murky):
-    rig.start("-p", "direct:=true", "-p", "device:=cpu")  # slower than any camera
-    rig.watch()
-    camera, frame = rig.camera(), cv2.resize(murky, (1280, 720))
-    for second in range(1, 60):
-        camera.publish(image(frame, second))
-    rig.exchange(camera, image(frame, 60))
-    seconds = [message.header.stamp.sec for message in rig.frames]
-    assert seconds == sorted(seconds) and len(seconds) < 30
-
-
-def test_strength_from_a_file_and_at_run_time(rig, murky, tmp_path):
-    def set_strength(value):
-        answer = client.call_async(
-            SetParameters.Request(parameters=[Parameter("strength", value=value).to_parameter_msg()])
-        )
-        rig.until(answer.done)
-        return answer.result().results[0]
-
-    (tmp_path / "my.yaml").write_text("/**:\n  ros__parameters:\n    strength: 0\n    another_nodes_setting: 3\n")
+def test_two_cameras_by_namespace_one_with_qos_overrides_and_a_file(rig, murky, tmp_path):
+    bow, stern = f"{rig.namespace}/camera", f"{rig.namespace}/stern/camera"
+    overrides = {
+        f"{bow}/image_raw": {"subscription": {"reliability": "reliable"}},
+        f"{bow}/enhanced": {"publisher": {"reliability": "best_effort", "depth": 1}},
+        "/misspelt": {"publisher": {"depth": 1}},
+    }
+    settings = {"strength": 0, "another_nodes_setting": 3, "qos_overrides": overrides}
+    (tmp_path / "my.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": settings}}))
+    camera, heard = rig.node.create_publisher(Image, f"{stern}/image_raw", 5), rig.listen(Image, f"{stern}/enhanced")
+    stubborn = rig.node.create_publisher(Image, f"{bow}/image_raw", qos_profile_sensor_data)
     rig.start("--params-file", tmp_path / "my.yaml")
+    rig.start_beside("-p", "direct:=true", "-p", "device:=cpu", namespace="/stern")  # slower than any camera
+    assert pixels(rig.insist(camera, image(murky, 0), heard)).std() > murky.std()
+
+    status = rig.status(lambda status, _: "incompatible QoS" in status.message)
+    assert f"/rig publishes {bow}/image_raw as sensor_msgs/msg/Image (best_effort, volatile)" in status.message
+    assert "qos_overrides./misspelt.publisher.depth has no effect" in rig.log
+    (offer,) = rig.node.get_publishers_info_by_topic(f"{bow}/enhanced")
+    assert offer.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT
+    rig.node.destroy_publisher(stubborn)
+    viewer = rig.listen(Image, f"{bow}/enhanced", qos_profile_sensor_data)
+    answer = rig.insist(rig.node.create_publisher(Image, f"{bow}/image_raw", 5), image(murky, 0), viewer)
+    np.testing.assert_array_equal(pixels(answer), murky)
+
+    # The newest frame wins, so lag does not grow.
+    heard.clear()
+    large = image(cv2.resize(murky, (1280, 720)), 0)
+    for large.header.stamp.sec in range(1, 61):
+        camera.publish(large)
+    rig.until(lambda: heard and heard[-1].header.stamp.sec == 60)
+    seconds = [message.header.stamp.sec for message in heard]
+    assert seconds == sorted(seconds) and len(seconds) < 30
+    rig.status(lambda status, facts: "stern" in status.name and facts["skipped_frames"] != "0")
+    assert rig.interrupt() == 0 and "Traceback" not in rig.log
+
+
+def test_a_remapped_stereo_pair_shares_one_correction_and_outlives_a_camera(rig, murky, tmp_path):
+    remaps = "-r", "left/image_raw:=port", "-r", "left/enhanced:=port_clear"
+    rig.start("-p", "stereo:=true", "-p", "smoothing:=0", *remaps)
+    cameras = [rig.node.create_publisher(Image, topic, 5) for topic in ("port", "right/image_raw")]
+    heard = [rig.listen(Image, topic) for topic in ("port_clear", "right/enhanced")]
+    views = murky[:, 40:], murky[:, :-40]
+    for camera, view, answers in zip(cameras, views, heard, strict=True):
+        rig.insist(camera, image(view, 0), answers)
+    for second, order in enumerate([(0, 1), (1, 0), (1,), (1,), (0,), (0, 1)], 1):
+        for eye in order:
+            cameras[eye].publish(image(views[eye], second))
+        rig.until(lambda order=order, second=second: all(heard[eye][-1].header.stamp.sec == second for eye in order))
+        left, right = (pixels(answers[-1]) for answers in heard)
+        assert min(left.std(), right.std()) > murky.std()
+        if len(order) == 2:
+            np.testing.assert_array_equal(left[:, :-40], right[:, 40:])
+    rig.until(lambda: {status.name.split(": ")[1] for status in rig.statuses} == {"left", "right"})
+
+    rig.node.destroy_publisher(cameras[0])
+    camera = rig.node.create_publisher(CompressedImage, "port/compressed", 5)
+    answer = rig.insist(camera, jpeg(murky, 0), rig.listen(CompressedImage, "port_clear/compressed"))
+    assert unpacked(answer).shape == murky.shape
+
+
+def test_a_model_that_fails_from_the_start_still_gives_a_picture(rig, murky, tmp_path):
+    rig.start("-p", f"model:={overflowing(tmp_path, always=True)}")
     rig.watch()
-    camera, client = rig.camera(), rig.node.create_client(SetParameters, "enhancer/set_parameters")
-    rig.until(client.service_is_ready)
-    refusal = set_strength(7)
-    assert not refusal.successful and "from 0 to 1" in refusal.reason
-    np.testing.assert_array_equal(rig.exchange(camera, image(murky, 1)), murky)
-    assert set_strength(1).successful
-    assert cv2.PSNR(rig.exchange(camera, image(murky, 2)), Enhancer().enhance(murky)) > 35
+    np.testing.assert_array_equal(rig.exchange(rig.camera(), image(murky, 1)), murky)
+    assert "not finite" in rig.status(lambda status, _: status.level == DiagnosticStatus.ERROR).message
 
 
 @pytest.mark.parametrize(
@@ -103,6 +98,8 @@ def test_strength_from_a_file_and_at_run_time(rig, murky, tmp_path):
         (["-p", "strenght:=0.5"], "did you mean 'strength'"),
         (["-p", "strength:=high"], "'strength' cannot be 'high'"),
         (["-r", "camera/enhanced:=camera/image_raw"], "feed on its own"),
+        (["-r", "camera/enhanced:=a", "-r", "camera/image_raw:=a/compressed"], "feed on its own"),
+        (["-r", "camera/enhanced:=/a", "-p", "qos_overrides./a.publisher.reliability:=often"], "`often`"),
         (["--params-file", "nowhere.yaml"], "nowhere.yaml"),
         (["--", "--model", "sarm"], "unexpected arguments"),
     ],
@@ -126,8 +123,10 @@ def test_repeated_ctrl_c_while_starting(rig):
     assert rig.process.returncode == 0 and "Traceback" not in rig.log
 
 
-def test_the_config_file_holds_the_defaults():
-    assert yaml.safe_load((CONFIG / "enhance.yaml").read_text())["/**"]["ros__parameters"] == DEFAULTS
+def test_the_config_file_and_the_docs_hold_the_defaults():
+    defaults, page = msgspec.structs.asdict(Settings()), (Path(__file__).parents[1] / "docs/node.md").read_text()
+    assert yaml.safe_load((CONFIG / "enhance.yaml").read_text())["/**"]["ros__parameters"] == defaults
+    assert all(f"| {name} | {str(value).lower()} |" in page.replace("`", "") for name, value in defaults.items())
 
 
 @pytest.mark.parametrize(

@@ -100,10 +100,10 @@ def serialise_image(header: Any, bgr: np.ndarray) -> bytes:
     return _with_data(IMAGE, header, (height, width, "bgr8", 0, 3 * width), bgr)
 
 
-def serialise_jpeg(header: Any, bgr: np.ndarray) -> bytes:
+def serialise_jpeg(header: Any, bgr: np.ndarray, quality: int = JPEG_QUALITY) -> bytes:
     if max(bgr.shape) > 65500:
         raise InputError(f"a JPEG cannot be {bgr.shape[1]}x{bgr.shape[0]}")
-    jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1]
+    jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
     return _with_data(COMPRESSED, header, ["bgr8; jpeg compressed bgr8"], jpeg)
 
 

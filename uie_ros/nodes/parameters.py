@@ -1,62 +1,83 @@
-"""The enhancer node's parameters, which are `Enhancer`'s arguments."""
+"""The enhancer node's parameters, and the enhancer that they describe."""
 
 from __future__ import annotations
 
-import difflib
 import inspect
-from typing import Any
+from typing import Annotated, Literal
 
-import msgspec
-from rcl_interfaces.msg import FloatingPointRange, ParameterDescriptor, SetParametersResult
+from msgspec import Meta, Struct
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from uie_ros.enhancer import LIMITS, Enhancer, within_limit
+from uie_ros.enhancer import LIMITS, Enhancer
 from uie_ros.errors import InputError
+from uie_ros.media.messages import JPEG_QUALITY
+from uie_ros.nodes.health import reason
+from uie_ros.nodes.perception.settings import LiveSettings
 
-DESCRIPTIONS = {
-    "model": "A shipped model's name, or a model file",
-    "device": "Where the network runs: auto, cpu, cuda or cuda:N",
-    "strength": "From 0, which leaves the picture as it is, to 1",
-    "smoothing": "Time constant of the colour correction, in seconds; 0 turns smoothing off",
-    "direct": "Run the network on the whole frame: far slower, and never smoothed",
-}
-DEFAULTS = {name: inspect.signature(Enhancer).parameters[name].default for name in DESCRIPTIONS}
+_LIBRARY = {name: parameter.default for name, parameter in inspect.signature(Enhancer).parameters.items()}
 
 
-def declare_enhancer(node: Node) -> Enhancer:
-    """Declare the parameters and build the enhancer. Those in `LIMITS` can change while the node runs."""
-    given = node._parameter_overrides  # rclpy has no public view of those that are not declared
-    for name in given.keys() - DEFAULTS.keys():  # a shared file may hold other nodes' parameters
-        if meant := difflib.get_close_matches(name.lower(), DEFAULTS, 1, 0.85):
-            raise InputError(f"there is no parameter '{name}': did you mean '{meant[0]}'?")
-    settings = DEFAULTS | {name: _checked(given[name]) for name in DEFAULTS if name in given}
-    for name, value in settings.items():
-        # Dynamic typing, so that `strength: 1` is as good as `strength: 1.0`.
-        descriptor = ParameterDescriptor(
-            description=DESCRIPTIONS[name], read_only=name not in LIMITS, dynamic_typing=True
-        )
-        if name in LIMITS:
-            descriptor.floating_point_range = [FloatingPointRange(from_value=0.0, to_value=LIMITS[name])]
-        node.declare_parameter(name, value, descriptor, ignore_override=True)
-    enhancer = Enhancer(**settings)
+def _choice(description: str, allowed: str, *, fixed: bool = False) -> Meta:
+    return Meta(description=description, extra={"additional_constraints": allowed, "read_only": fixed})
 
-    def update(parameters: list[Parameter]) -> SetParametersResult:
+
+class Settings(Struct, frozen=True):
+    model: Annotated[str, _choice("The network", "a shipped model's name, or a model file")] = _LIBRARY["model"]
+    device: Annotated[str, _choice("Where the network runs", "auto, cpu, cuda or cuda:N", fixed=True)] = "auto"
+    strength: Annotated[
+        float, Meta(ge=0.0, le=LIMITS["strength"], description="From 0, which leaves the picture as it is, to 1")
+    ] = _LIBRARY["strength"]
+    smoothing: Annotated[
+        float, Meta(ge=0.0, le=LIMITS["smoothing"], description="The correction's time constant in seconds; 0 is none")
+    ] = _LIBRARY["smoothing"]
+    bypass: Annotated[bool, _choice("Publish the camera's frames as they are", "true or false")] = False
+    jpeg_quality: Annotated[int, Meta(ge=1, le=100, description="Of the compressed output")] = JPEG_QUALITY
+    image_transport: Annotated[
+        Literal["auto", "raw", "compressed"],
+        _choice("Which of the camera's topics to read; auto prefers raw", "auto, raw or compressed", fixed=True),
+    ] = "auto"
+    stereo: Annotated[
+        bool, _choice("Enhance left/image_raw and right/image_raw with one correction", "true or false", fixed=True)
+    ] = False
+    direct: Annotated[
+        bool, _choice("Run the network on the whole frame: far slower, and never smoothed", "true or false", fixed=True)
+    ] = False
+
+
+class LiveEnhancer(LiveSettings[Settings]):
+    """`current` is replaced whole, and only once a new model is loaded and warm. A refused change leaves it alone."""
+
+    current: tuple[Settings, Enhancer]
+
+    def __init__(self, node: Node) -> None:
+        self._log, self._running = node.get_logger(), False
+        super().__init__(node, Settings())
+        self._running = True
+
+    def _change(self, parameters: list[Parameter]) -> None:
+        names = {parameter.name for parameter in parameters}
+        if hasattr(self, "current") and not (self._running and names & set(Settings.__struct_fields__)):
+            return  # rclpy also calls this as each parameter is declared
+        before = self.value
+        super()._change(parameters)
+        settings, self.value = self.value, before
+        enhancer = self._load(settings) if "model" in names or not self._running else self.current[1]
+        enhancer.strength, enhancer.smoothing = settings.strength, settings.smoothing
+        self.value, self.current = settings, (settings, enhancer)
+        if self._running:
+            self._log.info(f"now {self}")
+
+    def _load(self, settings: Settings) -> Enhancer:
+        enhancer = None
         try:
-            changes = {parameter.name: _checked(parameter) for parameter in parameters if parameter.name in LIMITS}
-        except InputError as error:
-            return SetParametersResult(successful=False, reason=str(error))
-        for name, value in changes.items():
-            setattr(enhancer, name, value)
-        return SetParametersResult(successful=True)
-
-    node.add_on_set_parameters_callback(update)
-    return enhancer
-
-
-def _checked(parameter: Parameter) -> Any:
-    try:
-        value = msgspec.convert(parameter.value, type(DEFAULTS[parameter.name]), strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"parameter '{parameter.name}' cannot be {parameter.value!r}: {error}") from error
-    return within_limit(parameter.name, value) if parameter.name in LIMITS else value
+            enhancer = Enhancer(settings.model, settings.device, direct=settings.direct)
+            enhancer.warm_up()
+        except InputError:
+            raise
+        except Exception as error:
+            # At the start there is no old model to keep, and frames that pass through are better than none.
+            if self._running or enhancer is None:
+                raise InputError(f"model '{settings.model}' cannot be run: {reason(error)}") from error
+        assert enhancer
+        return enhancer

@@ -22,7 +22,7 @@ from uie_ros.media.messages import IMAGE, decode_image, make_header, nanoseconds
 from uie_ros.nodes.feed import Feed
 from uie_ros.nodes.process import tune_for_frames
 from uie_ros.nodes.relay import Relay
-from uie_ros.nodes.transport import INPUT
+from uie_ros.nodes.transport import INPUT, OUTPUT, compressed
 
 TICK = 0.01  # seconds between messages on /clock
 SLIP = 0.1  # seconds of lateness that are made up for; after more, time carries on from where it stood
@@ -45,7 +45,7 @@ class Player(Node):
         if cameras:
             self._log.warning(f"enhancing {self._name}; `topic` chooses another of {', '.join(cameras)}")
         self._feed = Feed(self, recording)
-        self._relay = Relay(self, +bag.counts, set(self._feed.names.values()))
+        self._relay = Relay(self, +bag.counts, {*self._feed.names.values(), compressed(self, OUTPUT)})
         self._clock_publisher = self.create_publisher(Clock, "/clock", 1)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self)

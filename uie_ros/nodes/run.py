@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 
 from uie_ros.errors import InputError
+from uie_ros.nodes.executors import spin_apart
 from uie_ros.nodes.process import tune_for_frames
 from uie_ros.nodes.transport import use_profile
 
@@ -48,10 +48,8 @@ def run_enhancer(arguments: Sequence[str]) -> None:
         from uie_ros.nodes.enhancer import EnhancerNode
 
         tune_for_frames()
-        node, executor = EnhancerNode(transport), SingleThreadedExecutor()
-        executor.add_node(node)
+        node = EnhancerNode(transport)
         try:
-            while not stops:
-                executor.spin_once(0.1)
+            spin_apart(node, node.frames, stops)
         finally:
             node.destroy_node()

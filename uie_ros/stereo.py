@@ -1,0 +1,85 @@
+"""One colour correction for both cameras of a stereo pair.
+
+A point lies at different places in the two pictures, so even a shared grid would give it two colours. The pair gets a
+single affine transform instead: the one that comes nearest to what the model does.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections import deque
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from uie_ros.enhancer import Enhancer
+from uie_ros.kernels.frame import checked, recolour, thumbnail
+from uie_ros.smoothing import Smoother
+
+SIDE = 128  # of the thumbnail on which the transform is fitted
+RIDGE = 1e-5  # pulls the fit of a flat picture towards a plain shift, so that it cannot amplify noise
+EARLY, LATE = 0.02, 1.0  # seconds by which the other camera's frame may be older or newer, and still be the partner
+MEMORY = 128  # frames that wait for their partners
+
+
+class _Given(NamedTuple):
+    eye: str
+    stamp: float
+    grid: np.ndarray | None  # None leaves the frame as it is
+    lent: bool = False  # by a frame of another stamp
+    error: Exception | None = None
+
+
+class StereoPair:
+    """Whichever frame of a stamp comes first decides the transform, so neither camera ever waits for the other."""
+
+    def __init__(self) -> None:
+        self._lock, self._smoother = threading.Lock(), Smoother()
+        self._given: deque[_Given] = deque(maxlen=MEMORY)
+
+    def enhance(self, enhancer: Enhancer | None, eye: str, bgr: np.ndarray, stamp: float) -> np.ndarray:
+        """Without an `enhancer`, a new stamp's frames stay as they are. If the model fails, it fails for both."""
+        frame = checked(bgr)
+        with self._lock:
+            given = self._partner(eye, stamp)
+            if given is None:
+                try:
+                    given = _Given(eye, stamp, enhancer and self._fit(enhancer, frame, stamp))
+                except Exception as error:
+                    given = _Given(eye, stamp, None, error=error)
+                    error.__traceback__ = None  # which would keep the frame in memory
+                self._given.append(given)
+        if given.error:
+            raise RuntimeError(given.error)
+        return bgr if given.grid is None else recolour(frame, given.grid)
+
+    def _partner(self, eye: str, stamp: float) -> _Given | None:
+        """The other camera's frame of this stamp or, for cameras that are not synchronised, the nearest."""
+        near = [
+            given
+            for given in reversed(self._given)
+            if given.eye != eye and (given.stamp == stamp or (not given.lent and -EARLY < given.stamp - stamp < LATE))
+        ]
+        if not near:
+            return None
+        partner = min(near, key=lambda given: abs(given.stamp - stamp))
+        while self._given[0] is not partner:  # each camera's frames come in order, so earlier ones have none
+            self._given.popleft()
+        if partner.stamp <= stamp:
+            self._given.popleft()
+        if partner.stamp != stamp:  # the true partner may yet come
+            self._given.append(partner._replace(eye=eye, stamp=stamp, lent=True))
+        return partner
+
+    def _fit(self, enhancer: Enhancer, frame: np.ndarray, stamp: float) -> np.ndarray | None:
+        if enhancer.strength == 0:
+            return None
+        small = cv2.convertScaleAbs(thumbnail(frame, SIDE), alpha=255)
+        enhanced = enhancer.enhance(cv2.cvtColor(small, cv2.COLOR_RGB2BGR))
+        both = np.dstack([small, cv2.cvtColor(enhanced, cv2.COLOR_BGR2RGB)])[::2, ::2].reshape(-1, 6) / 255
+        both[:, 3:] -= both[:, :3]
+        mean, spread = both.mean(0), np.cov(both.T)
+        matrix = np.linalg.solve(spread[:3, :3] + RIDGE * np.eye(3), spread[:3, 3:]).T
+        grid = (np.eye(3, 4) + np.column_stack([matrix, mean[3:] - matrix @ mean[:3]]))[None, None]
+        return self._smoother(grid, mean[None, None, :3], None, stamp, enhancer.smoothing)
