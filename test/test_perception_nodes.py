@@ -82,6 +82,15 @@ def test_canny_from_a_best_effort_camera_with_thresholds_that_change(rig):
     assert not plane(listener.exchange(bands(COLOURS))[0]).any()
 
 
+def test_a_compressed_camera_is_read_too(rig):
+    start(rig, "canny")
+    heard, message = [], CompressedImage(format="png", data=cv2.imencode(".png", bands(COLOURS))[1].tobytes())
+    rig.node.create_subscription(Image, "canny/edges", lambda edges: heard.append(edges), 10)
+    camera = rig.node.create_publisher(CompressedImage, "camera/enhanced/compressed", 10)
+    rig.until(lambda: camera.publish(message) or heard)
+    assert (plane(heard[0]).sum(1) == 2 * 255).all()
+
+
 def test_segmentation_keeps_its_labels_as_the_scene_moves(rig):
     start(rig, "segmentation", "clusters:=3", "working_size:=64")
     listener = Listener(rig, {f"segmentation/{name}": Image for name in ("labels", "membership", "image")})
@@ -140,10 +149,11 @@ def test_every_node_outlasts_bad_frames_and_new_sizes(rig, tmp_path, kind):
 def test_a_busy_node_skips_to_the_newest_frame(rig):
     start(rig, "sift", "working_size:=800")
     listener, frame = Listener(rig, {"sift/keypoints": PointCloud2}), gravel(size=(800, 600))
-    for _ in range(3):
-        listener.send(frame)
+    first = listener.second
+    rig.until(lambda: listener.send(frame) or set(reported(rig, "skipped_frames")) - {"0"})
     listener.exchange(frame)
-    rig.until(lambda: set(reported(rig, "skipped_frames")) - {"0"})
+    answers = [message for message in listener.heard["sift/keypoints"] if message.header.stamp.sec > first]
+    assert len(answers) < listener.second - first
 
 
 def test_with_no_subscriber_a_frame_is_not_even_decoded(rig):
@@ -156,6 +166,12 @@ def test_with_no_subscriber_a_frame_is_not_even_decoded(rig):
     listener.send(gravel(), encoding="32FC1")
     rig.until(lambda: any(map(float, reported(rig, "input_hz")[2:])))
     assert set(reported(rig, "bad_frames")) == {"0"} and "dropped" not in rig.log
+
+    heard = []
+    rig.node.create_subscription(PointCloud2, "sift/matches", lambda matches: heard.append(matches), 10)
+    rig.until(lambda later=len(rig.statuses) + 1: len(rig.statuses) >= later)
+    rig.until(lambda: listener.send(gravel()) or len(heard) > 1)
+    assert not heard[0].width and heard[1].width  # nothing is matched across the pause
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ class Segments(NamedTuple):
 
 def _squared_distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """(clusters, n) from (3, n) and (3, clusters). Never zero."""
-    return sum(np.square(row - centre[:, None]) for row, centre in zip(points, centres, strict=True)) + np.float32(1e-6)
+    return np.square(points[:, None] - centres[..., None]).sum(0) + np.float32(1e-6)
 
 
 def _memberships(distances: np.ndarray, fuzziness: float) -> np.ndarray:

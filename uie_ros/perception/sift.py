@@ -73,14 +73,15 @@ def match_features(current: Features, previous: Features, settings: SiftSettings
     if min(len(current.points), len(previous.points)) < fewest:
         return NO_MATCHES
     descriptors = [features.descriptors.astype(np.float32) for features in (current, previous)]
-    distances, nearest = cv2.batchDistance(descriptors[0], descriptors[1], cv2.CV_32F, normType=cv2.NORM_L2, K=2)
+    distances, best_two = cv2.batchDistance(descriptors[0], descriptors[1], cv2.CV_32F, normType=cv2.NORM_L2, K=2)
+    nearest: np.ndarray = best_two[:, 0].astype(int)
     kept = np.flatnonzero(distances[:, 0] < settings.ratio * distances[:, 1])
     kept = kept[np.argsort(distances[kept, 0], kind="stable")]
-    for places in (current.points, previous.points[nearest[:, 0]]):  # SIFT repeats a place for each strong direction
+    for places in (current.points, previous.points[nearest]):  # SIFT repeats a place for each strong direction
         kept = kept[np.sort(np.unique(places[kept] @ (1, 1j), return_index=True)[1])]
     if len(kept) < fewest:
         return NO_MATCHES
-    before, after = previous.points[nearest[kept, 0]], current.points[kept]
+    before, after = previous.points[nearest[kept]], current.points[kept]
     threshold = settings.ransac_threshold * current.scale
     if settings.geometry == "homography":
         model, inliers = cv2.findHomography(before, after, cv2.RANSAC, threshold)
@@ -89,7 +90,7 @@ def match_features(current: Features, previous: Features, settings: SiftSettings
     if model is None or inliers.sum() < fewest:
         return NO_MATCHES
     kept = kept[inliers.ravel() > 0]
-    return Matches(kept, nearest[kept, 0], distances[kept, 0])
+    return Matches(kept, nearest[kept], distances[kept, 0])
 
 
 def draw_features(bgr: np.ndarray, points: np.ndarray, tracks: np.ndarray) -> np.ndarray:

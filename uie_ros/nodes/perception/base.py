@@ -14,10 +14,10 @@ from std_msgs.msg import Header
 
 from uie_ros.errors import InputError
 from uie_ros.media.messages import decode_image, deserialise_image, serialise_image, serialise_jpeg
-from uie_ros.nodes.health import Health
+from uie_ros.nodes.health import Health, reason
 from uie_ros.nodes.newest import NewestWins
 from uie_ros.nodes.perception.settings import LiveSettings, Settings
-from uie_ros.nodes.transport import OUTPUT, CameraSubscription, every, frame_qos
+from uie_ros.nodes.transport import OUTPUT, CameraSubscription, advertise, compressed, every
 
 PICTURE, JPEG = "image", "image/compressed"
 Results = dict[str, Callable[[], Any]]  # how to make each result's message, and the picture's BGR pixels
@@ -32,18 +32,17 @@ class PerceptionNode(Node, Generic[Settings]):
         super().__init__(self.NAME)
         self._settings = LiveSettings(self, self.DEFAULTS)
         facts = self.prepare(self._settings.value)
-        source, picture = self.resolve_topic_name(OUTPUT), self.resolve_topic_name(f"~/{PICTURE}")
-        topics = {name: self.resolve_topic_name(f"~/{name}") for name in self.RESULTS}
-        topics |= {PICTURE: picture, JPEG: f"{picture}/compressed"}
-        if source in topics.values():
+        source = self.resolve_topic_name(OUTPUT)
+        topics = {name: f"~/{name}" for name in [*self.RESULTS, PICTURE]} | {JPEG: compressed(self, f"~/{PICTURE}")}
+        if source in (targets := list(map(self.resolve_topic_name, topics.values()))):
             raise InputError(f"{source} is both input and output: the node would feed on its own frames")
         kinds = self.RESULTS | {PICTURE: Image, JPEG: CompressedImage}
-        self._outputs = {name: self.create_publisher(kinds[name], topic, frame_qos()) for name, topic in topics.items()}
+        self._outputs = {name: advertise(self, kinds[name], topic) for name, topic in topics.items()}
         self._health = Health(self, facts | {"transport": transport})
         self._worker = NewestWins(self._process)
-        camera = CameraSubscription(self, OUTPUT, lambda image: self._worker.offer((image, self._health.arrived())))
-        every(self, 1.0, lambda: self._health.report(camera, self._worker.skipped))
-        self.get_logger().info(f"ready: {source} -> {', '.join(topics.values())} ({self._settings})")
+        self._camera = CameraSubscription(self, OUTPUT, self._offer, "auto")
+        every(self, 1.0, lambda: self._health.report(self._camera, self._worker.skipped))
+        self.get_logger().info(f"ready: {source} -> {', '.join(targets)} ({self._settings})")
 
     def prepare(self, settings: Settings) -> dict[str, str]:
         """Get ready for the first frame. Returns facts for the diagnostics."""
@@ -60,17 +59,20 @@ class PerceptionNode(Node, Generic[Settings]):
         self._worker.stop()
         super().destroy_node()
 
-    def _process(self, received: tuple[bytes, float]) -> None:
-        serialised, arrival = received
+    def _offer(self, serialised: bytes) -> None:
+        self._worker.offer((serialised, self._camera.kind, self._health.arrived()))
+
+    def _process(self, received: tuple[bytes, str, float]) -> None:
+        serialised, kind, arrival = received
         wanted = [name for name, publisher in self._outputs.items() if publisher.get_subscription_count()]
         try:
             if wanted:
-                self._publish(deserialise_image(serialised), wanted)
+                self._publish(deserialise_image(serialised, kind), wanted)
                 self._health.published(arrival)
             else:
                 self.rest()
         except Exception as error:  # whatever went wrong, the next frame gets its chance
-            self._health.failed(str(error) if isinstance(error, InputError) else repr(error))
+            self._health.failed(reason(error))
 
     def _publish(self, image: Any, wanted: list[str]) -> None:
         stamp = Time(sec=image.header.stamp.sec, nanosec=image.header.stamp.nanosec)

@@ -45,13 +45,14 @@ def suppress(found: Detections, iou: float, most: int) -> Detections:
 
 
 def draw_detections(bgr: np.ndarray, found: Detections, names: Sequence[str]) -> np.ndarray:
-    picture, width, font = bgr.copy(), stroke(bgr), cv2.FONT_HERSHEY_SIMPLEX
+    picture, width = bgr.copy(), stroke(bgr)
+    font, weight = cv2.FONT_HERSHEY_SIMPLEX, (width + 1) // 2
     for box, score, index in reversed(list(zip(*found, strict=True))):
         left, top, right, bottom = np.rint(box).astype(int).tolist()
         colour, label = PALETTE[index % len(PALETTE)], f"{names[index]} {score:.2f}"
         cv2.rectangle(picture, (left, top), (right, bottom), colour, width)
-        (length, height), descent = cv2.getTextSize(label, font, 0.4 * width, width)
+        (length, height), descent = cv2.getTextSize(label, font, 0.4 * width, weight)
         left, top = max(min(left, bgr.shape[1] - length), 0), max(top, height + descent)
         cv2.rectangle(picture, (left, top - height - descent), (left + length, top), colour, cv2.FILLED)
-        cv2.putText(picture, label, (left, top - descent), font, 0.4 * width, (0, 0, 0), width, cv2.LINE_AA)
+        cv2.putText(picture, label, (left, top - descent), font, 0.4 * width, (0, 0, 0), weight, cv2.LINE_AA)
     return picture
