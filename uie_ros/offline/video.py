@@ -19,7 +19,7 @@ from uie_ros.media.video.writer import Encoder, new_video
 from uie_ros.offline.job import Job
 
 # On a thumbnail, most of the network's time is PyTorch's own, which a batch of frames shares.
-BATCH_FRAMES, BATCH_PIXELS = 16, 16_000_000
+BATCH_FRAMES, BATCH_PIXELS = 16, 6_000_000
 
 
 def enhance_video(source: Path, target: Path, job: Job) -> list[str]:
