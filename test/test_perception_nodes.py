@@ -169,7 +169,8 @@ def test_with_no_subscriber_a_frame_is_not_even_decoded(rig):
 
     heard = []
     rig.node.create_subscription(PointCloud2, "sift/matches", lambda matches: heard.append(matches), 10)
-    rig.until(lambda later=len(rig.statuses) + 1: len(rig.statuses) >= later)
+    rig.statuses.clear()
+    rig.until(lambda: rig.statuses)
     rig.until(lambda: listener.send(gravel()) or len(heard) > 1)
     assert not heard[0].width and heard[1].width  # nothing is matched across the pause
 
