@@ -11,6 +11,9 @@
     <transport_descriptor>
       <transport_id>uie_udp</transport_id>
       <type>UDPv4</type>
+      <!-- A full socket drops packets, so that a viewer behind a slow link cannot hold up the sender. -->
+      <sendBufferSize>16777216</sendBufferSize>
+      <non_blocking_send>true</non_blocking_send>
     </transport_descriptor>
   </transport_descriptors>
   <participant profile_name="uie_ros" is_default_profile="true">

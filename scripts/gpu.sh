@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Every check and benchmark that needs an NVIDIA GPU. It runs from the checkout, without ROS or installation, given
-# torch, triton, numba, opencv, safetensors, msgspec, pyyaml, typer, pytest and hypothesis.
+# triton, pytest, hypothesis and the libraries in setup.py.
 #
 #   scripts/gpu.sh                                   check, then time
 #   scripts/gpu.sh --data A --data B -o runs/sarm    and then train the shipped model's recipe

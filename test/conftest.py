@@ -1,9 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
@@ -24,7 +27,7 @@ def device(request):
 
 @pytest.fixture
 def data():
-    """The public data sets that docs/model.md names."""
+    """The public data sets that docs/development.md names."""
     if "UIE_DATA" not in os.environ:
         pytest.skip("UIE_DATA is not set")
     return Path(os.environ["UIE_DATA"])
@@ -48,3 +51,12 @@ def rig(tmp_path, monkeypatch):
     rig = Rig(tmp_path / "node.log")
     yield rig
     rig.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or pytest.skip("no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)

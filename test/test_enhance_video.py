@@ -8,7 +8,6 @@ import pytest
 from clips import bgr_of, frames_of, make_clip, packets_of, tags_of
 from hypothesis import given
 from hypothesis import strategies as st
-from test_report import browser  # noqa: F401 - a fixture
 
 from uie_ros import Enhancer, InputError
 from uie_ros.media.footage import shots
@@ -93,7 +92,7 @@ PLAY = """async source => {
 }"""
 
 
-def test_a_browser_plays_it_upright_in_the_right_colours_with_sound(tmp_path, browser):  # noqa: F811
+def test_a_browser_plays_it_upright_in_the_right_colours_with_sound(tmp_path, browser):
     source = make_clip(
         tmp_path / "in.mov",
         [np.full((64, 96, 3), (200, 120, 30), np.uint8)] * 12,
@@ -238,10 +237,9 @@ def test_a_cut_file_yields_its_intact_frames_and_says_so(tmp_path, busy, name, o
     result, problems = enhance(source, tmp_path / "out.mp4", Job())
     assert len(frames_of(result)) == 22
     assert f"{name} is cut short" in problems[0]
-    found = []
-    with pytest.raises(InputError, match="cut short"):
-        found.extend(shots(source))
-    assert len(found) == 22
+    complaints = []
+    assert len(list(shots(source, complain=complaints.append))) == 22
+    assert "cut short" in complaints[0]
 
 
 def test_damage_in_the_middle_costs_only_its_frames(tmp_path, busy):

@@ -1,11 +1,9 @@
 import os
-import shutil
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 from test_evaluate import flickering, save, summary, write_bag
 
 from uie_ros.evaluation.gallery import Gallery
@@ -16,14 +14,6 @@ from uie_ros.fusion import fuse
 from uie_ros.media.shot import Shot
 
 MARKUP = "\"'><img src=x onerror=\"document.title='run'\"> {{ 7 }} 珊瑚"
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or pytest.skip("no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
 
 @pytest.fixture

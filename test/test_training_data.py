@@ -65,6 +65,15 @@ def test_every_kind_of_source_gives_the_same_pictures(folder, tmp_path):
     assert np.mean(expected.validation[0][0][0], (0, 1)).argmin() == 0  # RGB: this water takes the red
 
 
+def test_recordings_cut_by_a_power_loss_give_what_they_have(tmp_path, caplog):
+    frames = [cv2.resize(pair(number)[0], (320, 240)) for number in range(40)]
+    write_video(tmp_path / "dive.mp4", enumerate(frames))
+    for file in (tmp_path / "dive.mp4", write_bag(tmp_path / "dive.bag", frames)):
+        file.write_bytes(file.read_bytes()[: file.stat().st_size // 2])
+        assert 10 < sum(count(read(file))) < 30
+        assert file.name in caplog.text
+
+
 def test_a_topic_chooses_a_camera(folder, tmp_path):
     bag = write_bag(tmp_path / "dive", [pair(number)[0] for number in range(40)], ("/bow/raw", "/stern/raw"))
     assert sum(count(read(bag))) > 30 and 15 < sum(count(read(bag, topics=["/bow/raw"]))) <= 20

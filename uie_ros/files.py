@@ -15,7 +15,7 @@ WEIGHTS = Path(__file__).parent / "weights"
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """A scratch name for a file or folder, which becomes `path` only once the block has finished and it is on disk."""
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    scratch = path.with_name(f".{path.name[:50]}.{os.getpid()}.partial")
     try:
         yield scratch
         for file in [scratch, *scratch.rglob("*")]:

@@ -13,6 +13,7 @@ smoothness_weight: 0.002
 highlight_weight: 0.05
 scenes:
   hazier: 0.06
+  elsewhere: 0.2
   clear: 0.06
   lamp: 0.06
   empty: 0.06

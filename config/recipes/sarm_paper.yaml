@@ -1,5 +1,5 @@
 # SARM as published: its size, optimiser, thresholds and perceptual loss. It needs a GPU, and downloads VGG-19.
-# The paper gives no loss weights; docs/papers.md lists ours.
+# The paper gives no loss weights; docs/model.md lists ours.
 method: sarm
 model: paper
 epochs: 300

@@ -1,4 +1,4 @@
-# For pairs of raw and reference pictures, and the shipped model's recipe. docs/training.md describes each key.
+# For pairs of raw and reference pictures, and the default model's recipe. docs/recipes.md describes each key.
 model: edge
 steps: 4500
 batch: 32

@@ -1,7 +1,8 @@
-# For pairs of raw and reference pictures, and the shipped model's recipe. docs/training.md describes each key.
+# MambaRA-GAN's generator on pairs of raw and reference pictures: the shipped `mambara` model's recipe.
+# docs/recipes.md describes each key.
 architecture: mambara
 model: edge
-steps: 4500
+steps: 3500
 batch: 32
 crop: 64
 learning_rate: 0.003
@@ -14,6 +15,6 @@ first_share: 0.9
 validation_share: 0.05
 scenes:
   hazier: 0.125
-  clear: 0.031
+  clear: 0.04
   lamp: 0.031
   empty: 0.031

@@ -7,6 +7,10 @@ import sys
 
 import typer
 
+from uie_ros.cli.enhance import enhance
+from uie_ros.cli.evaluate import evaluate
+from uie_ros.cli.perceive import perceive
+from uie_ros.cli.replay import replay
 from uie_ros.cli.ros import demo, node
 from uie_ros.cli.train import train
 from uie_ros.errors import InputError
@@ -17,9 +21,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(node)
-app.command()(demo)
-app.command()(train)
+for command in (enhance, evaluate, train, demo):
+    app.command()(command)
+for ros_command in (node, perceive, replay):
+    app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(ros_command)
 
 
 @app.callback()

@@ -28,9 +28,9 @@ def enhance(
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-    from uie_ros.evaluation.text import printable
     from uie_ros.offline import run
     from uie_ros.offline.job import Job
+    from uie_ros.text import printable
 
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is signal.SIG_DFL:  # not under nohup

@@ -40,8 +40,8 @@ def evaluate(
     from uie_ros.evaluation.gallery import Gallery
     from uie_ros.evaluation.outputs import check_outputs
     from uie_ros.evaluation.report import write_report
-    from uie_ros.evaluation.text import printable
     from uie_ros.files import atomically
+    from uie_ros.text import printable
 
     source, csv, report = source.expanduser(), csv and csv.expanduser(), report and report.expanduser()
     models, size, gallery = model or ["sarm"], _size(resize) if resize else None, Gallery()
@@ -93,7 +93,7 @@ def _print_tables(scores: Scores) -> None:
     from rich.table import Column, Table
 
     from uie_ros.evaluation.metrics import METRICS
-    from uie_ros.evaluation.text import printable
+    from uie_ros.text import printable
 
     console = Console(markup=False, emoji=False, highlight=False, width=10_000)  # never cut a name or a figure
     console.print(scores.protocol)

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from uie_ros.evaluation.text import printable
+from uie_ros.text import printable
 
 RECIPE = "A YAML file, or a shipped recipe: adapt (the default model, to your water), sarm, mambara, supervised..."
 

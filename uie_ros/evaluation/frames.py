@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,37 +13,17 @@ from uie_ros.errors import InputError
 from uie_ros.media.footage import kind_of, shots
 from uie_ros.media.pairs import find_pairs, is_paired
 from uie_ros.media.pictures import read_picture
-from uie_ros.media.shot import Shot
+from uie_ros.media.shot import Complain, Shot
 
 
-def with_references(
-    source: Path, topics: Sequence[str], complain: Callable[[str], None]
-) -> Iterator[tuple[Shot, Path | None]]:
-    """Footage that breaks off after its first frame is a complaint; before it, an error."""
+def with_references(source: Path, topics: Sequence[str], complain: Complain) -> Iterator[tuple[Shot, Path | None]]:
     if topics and kind_of(source) != "bag":
         raise InputError(f"--topic chooses among a bag's cameras, and {source} is not a bag")
     if is_paired(source):
         for raw, reference in find_pairs(source, lambda file: complain(f"{file} has no partner of the same name")):
             yield Shot("", raw.relative_to(source / "raw").as_posix(), None, partial(read_picture, raw)), reference
-        return
-    shot = None
-    bag_log = logging.getLogger("uie_ros.media.bags.shots")
-
-    def divert(record: logging.LogRecord) -> bool:
-        """What a damaged bag lacks is logged, not raised."""
-        complain(record.getMessage())
-        return False
-
-    bag_log.addFilter(divert)
-    try:
-        for shot in shots(source, topics):
-            yield shot, None
-    except InputError as error:
-        if shot is None:
-            raise
-        complain(str(error))
-    finally:
-        bag_log.removeFilter(divert)
+    else:
+        yield from ((shot, None) for shot in shots(source, topics, complain))
 
 
 def decode(shot: Shot, partner: Path | None, size: tuple[int, int] | None) -> tuple[np.ndarray, np.ndarray | None]:

@@ -14,8 +14,8 @@ from markupsafe import Markup
 from uie_ros.evaluation.gallery import MOMENT, Gallery
 from uie_ros.evaluation.metrics import METRICS
 from uie_ros.evaluation.scores import Scores, Track
-from uie_ros.evaluation.text import printable
 from uie_ros.indices import Degradation
+from uie_ros.text import printable
 
 POINTS = 240  # the most in a line over time
 PROBLEMS = 20

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from uie_ros.evaluation.metrics import METRICS
-from uie_ros.evaluation.text import cell, printable
 from uie_ros.media.shot import Shot
+from uie_ros.text import cell, printable
 
 Score = dict[str, float]
 

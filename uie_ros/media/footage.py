@@ -11,7 +11,7 @@ from typing import Literal
 from uie_ros.errors import InputError
 from uie_ros.media import bags
 from uie_ros.media.pictures import find_pictures, is_picture, read_picture
-from uie_ros.media.shot import Shot
+from uie_ros.media.shot import Complain, Shot, warn
 
 Kind = Literal["picture", "folder", "video", "bag"]
 # HEIC, AVIF, JPEG XL and raw files. FFmpeg would open many as a video, of one tile or of the preview.
@@ -34,19 +34,25 @@ def kind_of(path: Path) -> Kind:
     return "video"
 
 
-def shots(path: Path, topics: Sequence[str] = ()) -> Iterator[Shot]:
+def shots(path: Path, topics: Sequence[str] = (), complain: Complain = warn) -> Iterator[Shot]:
     """Every picture in `path`, in order. `topics` choose a bag's cameras.
 
-    A damaged video gives its intact frames, then an InputError that says what it lacked.
+    A damaged video or bag gives its intact frames, and then a complaint. With none intact, it is an error.
     """
     kind = kind_of(path)
     if kind == "bag":
-        yield from bags.bag_shots(path, topics)
+        yield from bags.bag_shots(path, topics, complain)
     elif kind == "video":
         from uie_ros.media.video import read_video
 
-        for number, (seconds, frame) in enumerate(read_video(path, strict=True)):
-            yield Shot("", str(number), seconds, frame.copy)
+        number = None
+        try:
+            for number, (seconds, frame) in enumerate(read_video(path, strict=True)):
+                yield Shot("", str(number), seconds, frame.copy)
+        except InputError as error:
+            if number is None:
+                raise
+            complain(str(error))
     elif kind == "folder":
         for file in find_pictures(path):
             yield Shot("", file.relative_to(path).as_posix(), None, partial(read_picture, file))

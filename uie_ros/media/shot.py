@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+
+Complain = Callable[[str], None]  # is told what damaged footage lacks
+warn: Complain = logging.getLogger(__name__).warning
 
 
 class Shot(NamedTuple):

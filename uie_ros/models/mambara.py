@@ -1,4 +1,4 @@
-"""MambaRA-GAN's generator and discriminator. docs/papers.md lists our choices."""
+"""MambaRA-GAN's generator and discriminator. docs/model.md lists our choices."""
 
 from __future__ import annotations
 
@@ -104,7 +104,7 @@ class Mambara(Network):
             levels = Levels(picture)
             # A token chooses how much of a plain stretch each channel gets, and a transform on top of that.
             rest, share = self.head(self.features(picture, levels)[3]).unflatten(3, (3, 5)).split_with_sizes((4, 1), 4)
-            return self.identity + 3 * share * (levels.stretching() - self.identity) + levels.unstretched(rest / 4)
+            return self.identity + 2 * share * (levels.stretching() - self.identity) + levels.unstretched(rest)
         painted = self.head(self.features(picture)[3]).float().tanh() / 2 + 0.5
         return F.pixel_shuffle(painted.permute(0, 3, 1, 2), self.config.patch).permute(0, 2, 3, 1)
 

@@ -29,6 +29,7 @@ class Scenes(Struct, frozen=True, forbid_unknown_fields=True):
     """The share of each batch that becomes each kind of scene in `uie_ros.training.scenes`. The rest stays real."""
 
     hazier: Share = 0
+    elsewhere: Share = 0
     clear: Share = 0
     lamp: Share = 0
     empty: Share = 0
@@ -135,6 +136,7 @@ class MambaraRecipe(Recipe, frozen=True, kw_only=True, tag="mambara"):
     architecture: Literal["sarm", "mambara"] = "mambara"
     cycle_weight: Weight = 10
     structure_weight: Weight = 5
+    prior_weight: Weight = 0
     discriminator_width: Annotated[int, Meta(ge=1, le=256)] = 64
     discriminator_pace: Annotated[float, Meta(gt=0, le=100)] = 1
     autoencoder_share: Annotated[float, Meta(gt=0, le=100)] = 0.5

@@ -16,15 +16,20 @@ from uie_ros.training.recipe import Scenes
 Pair = tuple[Tensor, Tensor]
 
 
-def stage(raw: Tensor, target: Tensor, scenes: Scenes) -> None:
-    """Replace each kind's share of a batch on the CPU. Shares are rounded at random, so small ones count too."""
-    start, reached = 0, torch.rand(()).item()
+def stage(raw: Tensor, target: Tensor, scenes: Scenes) -> Tensor:
+    """Replace each kind's share of a batch on the CPU. Shares are rounded at random, so small ones count too.
+
+    Returns which pictures now match their targets even if `raw` and `target` were unrelated.
+    """
+    start, reached, matched = 0, torch.rand(()).item(), torch.zeros(len(raw), dtype=torch.bool)
     for kind, share in msgspec.structs.asdict(scenes).items():
         reached += share * len(raw)
         part = slice(start, min(int(reached), len(raw)))
         if part.stop > start:
             raw[part], target[part] = (picture.clamp(0, 1) for picture in KINDS[kind](raw[part], target[part]))
+            matched[part] = kind != "hazier"
         start = part.stop
+    return matched
 
 
 def _uniform(like: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
@@ -44,6 +49,14 @@ def hazier(raw: Tensor, target: Tensor) -> Pair:
     """The same scene in murkier, dimmer water."""
     veiled = torch.lerp(raw, raw.mean((1, 2), keepdim=True), _uniform(raw, 0, 0.5))
     return veiled * _uniform(raw, 0.6, 1.1), target
+
+
+def elsewhere(raw: Tensor, target: Tensor) -> Pair:
+    """The target in other water, so that a network trained on one site does not forget the rest."""
+    haze, depth = _uniform(raw, 0.2, 1.2), _uniform(raw, -0.4, 1.2).relu()
+    colour = (-depth * torch.cat([_uniform(raw, 0.8, 1.5), _uniform(raw, 0, 0.2), _uniform(raw, 0, 0.6)], 3)).exp()
+    veil = _uniform(raw, 0.3, 0.8) * _uniform(raw, 0.85, 1.15, 3)
+    return torch.lerp(veil, target, (-haze * (0.5 + _field(raw, 2))).exp()) * colour, target
 
 
 def clear(raw: Tensor, target: Tensor) -> Pair:
@@ -74,4 +87,4 @@ def empty(raw: Tensor, target: Tensor) -> Pair:
     return seen, seen
 
 
-KINDS = {kind.__name__: kind for kind in (hazier, clear, lamp, empty)}
+KINDS = {kind.__name__: kind for kind in (hazier, elsewhere, clear, lamp, empty)}

@@ -35,11 +35,6 @@ def least_squares(scores: Tensor, goal: float) -> Tensor:
     return (scores.float() - goal).square().mean()
 
 
-def clipped(picture: Tensor) -> Tensor:
-    """Within 0..1, as real pictures are, with the gradient of the unclipped picture."""
-    return picture + (picture.clamp(0, 1) - picture).detach()
-
-
 def structural_difference(ours: Sequence[Tensor], theirs: Sequence[Tensor]) -> Tensor:
     """Equation 7, between two pictures' feature maps, as the mean over the batch."""
     differences = [
@@ -82,20 +77,21 @@ class Unpaired(Method):
     def draw(self, done: int, random: np.random.Generator) -> Sequence[Tensor]:
         count = self.recipe.autoencoder_batch if done < 0 else self.recipe.batch
         murky, clear = (domain.draw(count, random)[1][0] for domain in self._domains)
-        stage(murky, clear, self.recipe.scenes)
-        return murky, clear
+        return murky, clear, stage(murky, clear, self.recipe.scenes)
 
     def learn(self, done: int, *batch: Tensor) -> Losses:
+        *reals, matched = batch
         if done < 0:
-            return self._reconstruct(0.5 ** int(HALVINGS * (1 + done / self.prelude)), batch)
+            return self._reconstruct(0.5 ** int(HALVINGS * (1 + done / self.prelude)), reals)
         with self.mixed_precision():
-            fakes = [
-                clipped(enhance(generator, real)[0]) for generator, real in zip(self.generators, batch, strict=True)
-            ]
-            losses = self._generators_losses(batch, fakes)
+            fakes = [enhance(generator, real)[0] for generator, real in zip(self.generators, reals, strict=True)]
+            losses = self._generators_losses(reals, fakes)
+            if self.recipe.prior_weight:
+                losses["prior"] = self._prior(fakes[0], reals[1], matched)
+                losses["loss"] = losses["loss"] + self.recipe.prior_weight * losses["prior"]
         self.learners["generators"].learn(losses["loss"], self.rate(done))
         with self.mixed_precision():  # equations 3 to 5
-            sides = zip(self.discriminators, batch, fakes[::-1], strict=True)
+            sides = zip(self.discriminators, reals, fakes[::-1], strict=True)
             scores = [judge(torch.cat([real, fake.detach()])).chunk(2) for judge, real, fake in sides]
         judged = torch.stack([least_squares(real, 1) + least_squares(fake, 0) for real, fake in scores]).sum()
         self.learners["discriminators"].learn(judged, self.recipe.discriminator_pace * self.rate(done))
@@ -126,6 +122,14 @@ class Unpaired(Method):
                 structure = structure + structural_difference(features(self._small(returned)), expected)
         loss = adversarial + self.recipe.cycle_weight * cycle + self.recipe.structure_weight * structure
         return {"loss": loss, "adversarial": adversarial, "cycle": cycle, "structure": structure}
+
+    def _prior(self, result: Tensor, clear: Tensor, matched: Tensor) -> Tensor:
+        """Ours: results tend to the clear pictures' average colours, and simulated scenes to their own targets.
+
+        A discriminator alone is content with any clear picture's colours, however rare.
+        """
+        unusual = channel_quantiles(result[:, ::2, ::2]) - self._clear_profile.mean(0)
+        return torch.where(matched, (result - clear).abs().mean((1, 2, 3)), unusual.square().mean((1, 2))).mean()
 
     def score(self, examples: Sequence[Example]) -> float:
         profile = colour_profile(result for _, result in self.shown(examples))

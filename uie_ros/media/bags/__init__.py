@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from uie_ros.media.shot import Shot
+from uie_ros.media.shot import Complain, Shot, warn
 
 METADATA = "metadata.yaml"
 _SUFFIXES = (".bag", ".bag.active", ".mcap", ".db3", ".mcap.zstd", ".db3.zstd")
@@ -35,8 +33,8 @@ def is_bag(path: Path) -> bool:
     return len(files) >= len(find_pictures(path))
 
 
-def bag_shots(path: Path, topics: Sequence[str] = ()) -> Iterator[Shot]:
-    """The frames of `topics`, or of every camera, in order of time. What a damaged bag lacks is logged at the end."""
+def bag_shots(path: Path, topics: Sequence[str] = (), complain: Complain = warn) -> Iterator[Shot]:
+    """The frames of `topics`, or of every camera, in order of time. What a damaged bag lacks is told at the end."""
     from uie_ros.media.bags.shots import shots
 
-    return shots(path, topics)
+    return shots(path, topics, complain)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,10 +15,10 @@ from uie_ros.media.bags.cameras import find_cameras, image_of
 from uie_ros.media.bags.model import Message
 from uie_ros.media.bags.reader import open_bag
 from uie_ros.media.messages import decode_image, stream_time
-from uie_ros.media.shot import Shot
+from uie_ros.media.shot import Complain, Shot
 
 
-def shots(path: Path, topics: Sequence[str]) -> Iterator[Shot]:
+def shots(path: Path, topics: Sequence[str], complain: Complain) -> Iterator[Shot]:
     numbers: Counter[str] = Counter()
     with open_bag(path) as bag:
         for message in bag.messages([topic for camera in find_cameras(bag, topics).values() for topic in camera]):
@@ -29,7 +28,7 @@ def shots(path: Path, topics: Sequence[str]) -> Iterator[Shot]:
             yield Shot(stream, str(numbers[stream]), seconds, partial(_pixels, message))
             numbers[stream] += 1
         for line in bag.problems:
-            logging.getLogger(__name__).warning("%s", line)
+            complain(line)
 
 
 def _pixels(message: Message) -> np.ndarray:
