@@ -5,7 +5,8 @@ python -m benchmarks.soak 30      minutes of frames for the node; the run takes 
 The camera is a process that lives for `--life` seconds of frames. Every third is best effort, and every fourth is
 killed rather than stopped. Each starts sending once DDS has matched it, and sends malformed frames, other sizes and a
 backward stamp. For two seconds of each life it feeds a do-nothing relay instead, so that the two never share the cores.
-Latency is from camera to viewer, of 1080p frames. Memory is the node's resident set at the same point of each life.
+Latency is from camera to viewer, of 1080p frames. Memory is the node's resident set, read each second: after a warm-up
+of a sixth of the run, the median of the first fifth is compared with that of the last.
 """
 
 from __future__ import annotations
@@ -42,7 +43,7 @@ from uie_ros.nodes.transport import DEGRADATION, INPUT, OUTPUT, frame_qos, use_p
 RATE, SIZE, OTHER_SIZES = 30, (1920, 1080), [(1280, 720), (641, 479)]
 RELAY_FRAMES, MALFORMED_EVERY, RESIZED_FRAMES = 60, 97, 10
 FAULTS = [{"encoding": "32FC1"}, {"height": 4000}, {"step": 1}, {"width": 0}, {"encoding": "nv12"}]
-WARM_UP = 1 / 6  # of the lives
+WARM_UP = 1 / 6  # of the run
 PATIENCE = 180  # seconds in which the node must start
 
 
@@ -136,6 +137,8 @@ def soak(minutes: float, life: float) -> dict[str, object]:
 
     def note(report: DiagnosticArray) -> None:
         reports.append({item.key: item.value for item in report.status[0].values})
+        with suppress(OSError):
+            memory.append(memory_mb(enhancer))
 
     def launch(*arguments: object, **options: int) -> subprocess.Popen[str]:
         process = stack.enter_context(subprocess.Popen([sys.executable, *map(str, arguments)], text=True, **options))
@@ -163,20 +166,18 @@ def soak(minutes: float, life: float) -> dict[str, object]:
             arguments = "-m", "benchmarks.soak", "camera", namespace, number, round(life * RATE)
             with launch(*arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
                 sent.update(json.loads(process.stdout.readline() or "{}"))
-                if enhancer.poll() is None:
-                    memory.append(memory_mb(enhancer))
                 if number % 4 == 1 and process.poll() is None:
                     kill(process)
             progress = f"{len(received['node'])} of {sent['node']} frames, {memory[-1:]}"
             print(f"life {number + 1} of {lives}: {progress}", file=sys.stderr)
+        warm = memory[int(len(memory) * WARM_UP) :]
         time.sleep(1.5)
         crashed = enhancer.poll() is not None
 
     result: dict[str, object] = {"crashed": crashed, "exit_status": enhancer.returncode, "transport": transport}
     if crashed:
-        return result | {"lives": len(memory)}
+        return result | {"seconds": len(reports)}
     latency = {name: [value for value in seen.values() if value is not None] for name, seen in received.items()}
-    warm = memory[int(lives * WARM_UP) :]
     span = max(len(warm) // 5, 1)
     for key, name in (("VmRSS", "resident"), ("RssAnon", "private")):
         first, last = (np.median([sample[key] for sample in part]) for part in (warm[:span], warm[-span:]))

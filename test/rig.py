@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import uuid
+from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -24,6 +25,14 @@ from sensor_msgs.msg import CompressedImage, Image  # noqa: E402
 from uie_ros.models.store import load_model, save_model  # noqa: E402
 
 UIE = [sys.executable, "-m", "uie_ros"]
+VIEWER = """
+import sys, rclpy
+from sensor_msgs.msg import Image
+rclpy.init()
+node = rclpy.create_node("viewer")
+node.create_subscription(Image, sys.argv[1], lambda _: print(flush=True), 5, raw=True)
+rclpy.spin(node)
+"""
 
 
 def image(frame, second, **fields):
@@ -156,14 +165,30 @@ class Rig:
 
     def insist(self, camera, message, heard):
         """Send `message`, with new stamps, until an answer is `heard`: DDS loses those before discovery has ended."""
-        first = self._second + 1
-        while not (heard and heard[-1].header.stamp.sec >= first):
+
+        def answered():
+            return heard and heard[-1].header == message.header
+
+        for attempt in range(50):
             message.header.stamp.sec = self._second = self._second + 1
-            assert self._second < first + 400, self.log
             camera.publish(message)
-            self.pause(0.3, lambda: heard and heard[-1].header.stamp.sec >= first)
-        self.until(lambda: heard[-1].header.stamp.sec == self._second)
-        return heard[-1]
+            self.pause(0.3 + 0.1 * attempt, answered)
+            if answered():
+                return heard[-1]
+        pytest.fail(self.log)
+
+    @contextmanager
+    def other_viewer(self, camera, environment=None):
+        """A reliable subscriber's process, once it has had a frame."""
+        command = [sys.executable, "-c", VIEWER, f"{self.namespace}/camera/enhanced"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment) as viewer:
+            try:
+                os.set_blocking(viewer.stdout.fileno(), False)
+                self.until(lambda: viewer.stdout.read() or camera.publish(image(np.zeros((2, 2, 3), np.uint8), 0)))
+                yield viewer
+            finally:
+                viewer.send_signal(signal.SIGCONT)
+                viewer.send_signal(signal.SIGINT)
 
     def clear(self):
         """Remove a test's cameras and viewers, so that the next can use the same node."""
@@ -183,6 +208,11 @@ class Rig:
         def answered():
             return all(seen and seen[-1].header.stamp.sec == second for seen in (self.frames, self.indices))
 
+        def followed():
+            readers = self.node.get_subscriptions_info_by_topic(camera.topic_name)
+            return any(reader.qos_profile.reliability == camera.qos_profile.reliability for reader in readers)
+
+        self.until(followed)  # a frame may be lost as the node changes its subscription
         while not answered():
             second += 1
             assert second < 10**9 + 240, self.log

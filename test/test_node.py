@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -82,6 +83,15 @@ def test_a_remapped_stereo_pair_shares_one_correction_and_outlives_a_camera(rig,
     camera = rig.node.create_publisher(CompressedImage, "port/compressed", 5)
     answer = rig.insist(camera, jpeg(murky, 0), rig.listen(CompressedImage, "port_clear/compressed"))
     assert unpacked(answer).shape == murky.shape
+
+
+def test_a_viewer_behind_a_slow_link_holds_up_nobody(tmp_path, monkeypatch):
+    probe = "unshare -rn sh -c 'ip link set lo up && tc qdisc add dev lo root tbf rate 1mbit burst 9k limit 1m'"
+    if subprocess.run(probe, shell=True, capture_output=True).returncode:
+        pytest.skip("this user cannot make a network namespace with a slow link")
+    monkeypatch.setenv("ROS_LOG_DIR", str(tmp_path))
+    script = Path(__file__).with_name("slow_link.py")
+    subprocess.run(["unshare", "-rn", sys.executable, script, tmp_path / "node.log"], check=True, timeout=600)
 
 
 def test_a_model_that_fails_from_the_start_still_gives_a_picture(rig, murky, tmp_path):

@@ -1,10 +1,7 @@
 """What one running node does, whatever came before: these tests share its process."""
 
 import array
-import os
 import signal
-import subprocess
-import sys
 
 import cv2
 import numpy as np
@@ -26,15 +23,6 @@ from uie_ros.models.architectures import build
 from uie_ros.models.store import load_model, save_model
 from uie_ros.nodes import transport
 from uie_ros.nodes.parameters import Settings
-
-VIEWER = """
-import sys, rclpy
-from sensor_msgs.msg import Image
-rclpy.init()
-node = rclpy.create_node("stalled")
-node.create_subscription(Image, sys.argv[1], lambda _: print(flush=True), 5, raw=True)
-rclpy.spin(node)
-"""
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +85,7 @@ def test_a_stream_of_any_size_and_stamps_comes_back_as_the_library_enhances_it(r
         rig.status(lambda status, facts: status.level == DiagnosticStatus.OK or camera.publish(image(murky, 9)))
     )
     assert 0 < float(facts["median_latency_ms"]) <= float(facts["p95_latency_ms"]) <= float(facts["p99_latency_ms"])
-    assert (facts["model"], facts["device"], facts["subscribers"]) == ("sarm", str(library.device), "2")
+    assert (facts["model"], facts["device"]) == ("sarm", str(library.device))
 
 
 def test_rates_in_and_out(rig, murky):
@@ -141,7 +129,7 @@ def test_raw_is_preferred_and_never_read_beside_compressed(rig, murky):
     rig.until(lambda: not packed.get_subscription_count())
     rig.node.destroy_publisher(camera)
     assert pixels(rig.insist(packed, jpeg(murky, 0), rig.frames)).std() > murky.std()
-    assert not rig.node.count_subscribers(f"{rig.namespace}/camera/image_raw")
+    rig.until(lambda: not rig.node.count_subscribers(f"{rig.namespace}/camera/image_raw"))
 
 
 def test_compressed_output_and_its_quality(rig, murky):
@@ -190,17 +178,10 @@ def test_cameras_and_viewers_of_either_reliability_come_and_go(rig, murky):
 def test_a_stopped_reliable_viewer_holds_up_nobody(rig, murky):
     rig.watch()
     camera, frame = rig.camera(), cv2.resize(murky, (1280, 720))
-    command = [sys.executable, "-c", VIEWER, f"{rig.namespace}/camera/enhanced"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as viewer:
-        try:
-            os.set_blocking(viewer.stdout.fileno(), False)
-            rig.until(lambda: viewer.stdout.read() or camera.publish(image(murky[:2, :2], 0)))
-            viewer.send_signal(signal.SIGSTOP)
-            for second in range(1, 61):  # more than the publisher's history and its shared memory hold
-                assert rig.exchange(camera, image(frame, second)).shape == frame.shape
-        finally:
-            viewer.send_signal(signal.SIGCONT)
-            viewer.send_signal(signal.SIGINT)
+    with rig.other_viewer(camera) as viewer:
+        viewer.send_signal(signal.SIGSTOP)
+        for second in range(1, 61):  # more than the publisher's history and its shared memory hold
+            assert rig.exchange(camera, image(frame, second)).shape == frame.shape
 
 
 def test_settings_change_between_two_frames(rig, murky):

@@ -6,6 +6,7 @@ single affine transform instead: the one that comes nearest to what the model do
 
 from __future__ import annotations
 
+import math
 import threading
 from collections import deque
 from typing import NamedTuple
@@ -37,6 +38,7 @@ class StereoPair:
     def __init__(self) -> None:
         self._lock, self._smoother = threading.Lock(), Smoother()
         self._given: deque[_Given] = deque(maxlen=MEMORY)
+        self._last: dict[str, float] = {}
 
     def enhance(self, enhancer: Enhancer | None, eye: str, bgr: np.ndarray, stamp: float) -> np.ndarray:
         """Without an `enhancer`, a new stamp's frames stay as they are. If the model fails, it fails for both."""
@@ -45,7 +47,7 @@ class StereoPair:
             given = self._partner(eye, stamp)
             if given is None:
                 try:
-                    given = _Given(eye, stamp, enhancer and self._fit(enhancer, frame, stamp))
+                    given = _Given(eye, stamp, self._fit(enhancer, frame, stamp))
                 except Exception as error:
                     given = _Given(eye, stamp, None, error=error)
                     error.__traceback__ = None  # which would keep the frame in memory
@@ -56,24 +58,26 @@ class StereoPair:
 
     def _partner(self, eye: str, stamp: float) -> _Given | None:
         """The other camera's frame of this stamp or, for cameras that are not synchronised, the nearest."""
+        if stamp <= self._last.get(eye, -math.inf):  # a bag has looped, or a clock was set back
+            self._given = deque((given for given in self._given if given.eye != eye), MEMORY)
+        self._last[eye] = stamp
         near = [
-            given
-            for given in reversed(self._given)
+            (abs(given.stamp - stamp), index)
+            for index, given in enumerate(self._given)
             if given.eye != eye and (given.stamp == stamp or (not given.lent and -EARLY < given.stamp - stamp < LATE))
         ]
         if not near:
             return None
-        partner = min(near, key=lambda given: abs(given.stamp - stamp))
-        while self._given[0] is not partner:  # each camera's frames come in order, so earlier ones have none
-            self._given.popleft()
-        if partner.stamp <= stamp:
-            self._given.popleft()
-        if partner.stamp != stamp:  # the true partner may yet come
+        distance, index = min(near)
+        partner = self._given[index]
+        if distance:  # the true partner may yet come
             self._given.append(partner._replace(eye=eye, stamp=stamp, lent=True))
+        else:
+            del self._given[index]
         return partner
 
-    def _fit(self, enhancer: Enhancer, frame: np.ndarray, stamp: float) -> np.ndarray | None:
-        if enhancer.strength == 0:
+    def _fit(self, enhancer: Enhancer | None, frame: np.ndarray, stamp: float) -> np.ndarray | None:
+        if enhancer is None or enhancer.strength == 0:
             return None
         small = cv2.convertScaleAbs(thumbnail(frame, SIDE), alpha=255)
         enhanced = enhancer.enhance(cv2.cvtColor(small, cv2.COLOR_RGB2BGR))

@@ -22,3 +22,8 @@ def tune_for_frames() -> None:
     reserve = [b"\1" * (1 << 20) for _ in range(RESERVE)]
     del reserve
     cv2.setNumThreads(1)  # its pool spins after each small job, on cores that DDS needs
+
+
+def release_memory() -> None:
+    """Hand back what is free. Otherwise each burst of frames, and the gaps it leaves in the heap, stays for good."""
+    ctypes.CDLL(None).malloc_trim(0)

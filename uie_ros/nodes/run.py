@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,10 +13,11 @@ from rclpy.utilities import remove_ros_args
 
 from uie_ros.errors import InputError
 from uie_ros.nodes.executors import spin_apart
-from uie_ros.nodes.process import tune_for_frames
-from uie_ros.nodes.transport import use_profile
+from uie_ros.nodes.process import release_memory, tune_for_frames
+from uie_ros.nodes.transport import every, use_profile
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+RELEASE_PERIOD = 30.0  # seconds; the frame after each release has to fault its memory in again
 
 
 @contextmanager
@@ -49,6 +51,8 @@ def run_enhancer(arguments: Sequence[str]) -> None:
 
         tune_for_frames()
         node = EnhancerNode(transport)
+        every(node, RELEASE_PERIOD, release_memory)
+        gc.freeze()  # a full collection over PyTorch's objects would cost several frames
         try:
             spin_apart(node, node.frames, stops)
         finally:
