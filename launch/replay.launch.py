@@ -24,7 +24,7 @@ def generate_launch_description() -> LaunchDescription:
             ["--rate=", LaunchConfiguration("rate")],
             ["--record=", LaunchConfiguration("record")],
         ],
-        additional_env={"UIE_LOOP": LaunchConfiguration("loop")},
+        additional_env={"UIE_LOOP": LaunchConfiguration("loop"), "UIE_ALL_TOPICS": LaunchConfiguration("all_topics")},
         remappings=[
             ("camera/image_raw", LaunchConfiguration("input")),
             ("camera/enhanced", LaunchConfiguration("output")),
@@ -39,6 +39,7 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("topic", default_value="", description="The bag's camera; by default the first"),
             DeclareLaunchArgument("rate", default_value="1.0", description="1 is the speed at which it was recorded"),
             DeclareLaunchArgument("loop", default_value="false", description="Play until Ctrl-C"),
+            DeclareLaunchArgument("all_topics", default_value="false", description="Play commands and the rest too"),
             DeclareLaunchArgument("record", default_value="", description="A new bag for the node's input and results"),
             RegisterEventHandler(OnProcessExit(on_exit=[Shutdown(reason="the player or the enhancer has ended")])),
             SetParameter("use_sim_time", True),

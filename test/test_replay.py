@@ -25,7 +25,7 @@ def test_a_late_node_gets_every_frame_and_agrees_with_the_offline_result(rig, mu
     rows = dive(frames(murky, 30, (640, 360)))
     rows[-2][3]["stamp"] = START // 10**9, 29 * PERIOD  # over a second of nanoseconds, as some tools write
     bag = record(tmp_path, "mcap", rows)
-    play(rig, bag, "--rate", "1000", "--record", tmp_path / "new" / "live")
+    play(rig, bag, "--rate", "1000", "--all-topics", "--record", tmp_path / "new" / "live")
     rig.until(lambda: "waiting for an enhancer" in rig.log)
     rig.start_beside("-p", "use_sim_time:=true")
     assert rig.finish() == 0 and "30 of 30 frames were enhanced" in rig.log
@@ -48,7 +48,7 @@ def test_a_cut_ros_1_bag_of_jpegs_at_half_speed_with_its_clock_and_other_topics(
     rig.node.create_subscription(CompressedImage, "/bow/compressed", lambda image: originals.append(image), 100)
     rig.node.create_subscription(Vector3Stamped, "/current", lambda current: currents.append(current), 1)
     rig.start_beside()
-    play(rig, bag, "--rate", "0.5")
+    play(rig, bag, "--rate", "0.5", "--all-topics")
     rig.until(lambda: rig.frames)
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     rig.node.create_subscription(String, "/note", lambda note: notes.append(note.data), latched)
@@ -60,6 +60,17 @@ def test_a_cut_ros_1_bag_of_jpegs_at_half_speed_with_its_clock_and_other_topics(
     ticks = [tick.sec * 10**9 + tick.nanosec for _, tick in clock]
     assert ticks == sorted(ticks) and ticks[0] >= START and ticks[-1] == START + 19 * PERIOD + 1
     assert clock[-1][0] - clock[0][0] > 1.5 * 19 * PERIOD / 1e9
+
+
+def test_what_might_be_a_command_is_not_played_unasked(rig, murky, tmp_path):
+    rows, heard = dive(frames(murky, 10), {"/bow/compressed": jpeg}), []
+    rows.append(("/thrusters", START, TEXT, {"data": "full ahead"}))
+    rig.node.create_subscription(String, "/thrusters", lambda command: heard.append(command), 10)
+    rig.watch()
+    rig.start_beside()
+    play(rig, record(tmp_path, "sqlite3", rows), "--loop")
+    rig.until(lambda: len(rig.frames) > 20)
+    assert (rig.node.count_publishers("/bow/compressed"), rig.node.count_publishers("/thrusters"), heard) == (1, 0, [])
 
 
 def test_a_loop_ends_on_ctrl_c_with_a_whole_recording(rig, murky, tmp_path):

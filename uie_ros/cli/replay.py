@@ -20,6 +20,9 @@ def replay(
     rate: Annotated[float, typer.Option(help="1 is the speed at which it was recorded.")] = 1.0,
     # From the environment too, since a launch file cannot leave out a flag without logic.
     loop: Annotated[bool, typer.Option("--loop", envvar="UIE_LOOP", help="Play until Ctrl-C.")] = False,
+    all_topics: Annotated[
+        bool, typer.Option("--all-topics", envvar="UIE_ALL_TOPICS", help="Play every topic, commands included.")
+    ] = False,
     record: Annotated[str, typer.Option(help="A new bag for the node's input and results.", show_default=False)] = "",
 ) -> None:
     """Play a bag through a running enhancer node, on simulated time. Takes ROS's own arguments last."""
@@ -35,4 +38,4 @@ def replay(
     arguments = sys.argv[sys.argv.index("--ros-args") :] if context.args else []
     # The bag first: searching a damaged one takes a while, and until ROS starts Ctrl-C still cuts work short.
     with open_bag(bag.expanduser()) as opened, ros_process(arguments) as (_, stops):
-        replay.replay(opened, topic, rate, loop, Path(record).expanduser() if record else None, stops)
+        replay.replay(opened, topic, all_topics, rate, loop, Path(record).expanduser() if record else None, stops)

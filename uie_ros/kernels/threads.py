@@ -30,8 +30,8 @@ os.register_at_fork(after_in_child=_pool.cache_clear)
 @intrinsic
 def _increment(_: Any, counter: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array = context.make_array(counter)(context, builder, values[0])
-        return builder.atomic_rmw("add", array.data, context.get_constant(types.int64, 1), "monotonic")
+        pointer = builder.inttoptr(values[0], context.get_value_type(types.int64).as_pointer())
+        return builder.atomic_rmw("add", pointer, context.get_constant(types.int64, 1), "monotonic")
 
     return types.int64(counter), generate
 
@@ -52,8 +52,12 @@ def share_out(kernel: Callable[..., None], worth: int, *arguments: Any) -> None:
     It runs on as many threads as the job is `worth`, and at most `torch.get_num_threads()`.
     """
     counter = np.zeros(1, np.int64)
-    helpers = [_pool().submit(kernel, counter, *arguments) for _ in range(min(worth, torch.get_num_threads()) - 1)]
-    kernel(counter, *arguments)
+
+    def run() -> None:
+        kernel(counter.ctypes.data, *arguments)  # by address: Numba never frees an array that a generator has held
+
+    helpers = [_pool().submit(run) for _ in range(min(worth, torch.get_num_threads()) - 1)]
+    run()
     for helper in helpers:
         if not helper.cancel():
             helper.result()

@@ -13,7 +13,7 @@ from uie_ros.enhancer import LIMITS, Enhancer
 from uie_ros.errors import InputError
 from uie_ros.media.messages import JPEG_QUALITY
 from uie_ros.nodes.health import reason
-from uie_ros.nodes.perception.settings import LiveSettings
+from uie_ros.nodes.settings import LiveSettings
 
 _LIBRARY = {name: parameter.default for name, parameter in inspect.signature(Enhancer).parameters.items()}
 

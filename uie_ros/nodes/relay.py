@@ -14,10 +14,12 @@ from rosbags.serde import SerdeError
 
 from uie_ros.media.bags.model import Message, Topic
 from uie_ros.media.bags.qos import is_latched
-from uie_ros.media.messages import type_store
+from uie_ros.media.messages import COMPRESSED, IMAGE, type_store
 
 LIVE = {"/clock", "/rosout", "/rosout_agg", "/parameter_events"}  # these speak of the present run
 DEPTH = 20
+# What shows and places the cameras. Any other type might be a command, which a vehicle on the network would obey.
+HARMLESS = {IMAGE, COMPRESSED, "sensor_msgs/msg/CameraInfo", "tf2_msgs/msg/TFMessage"}
 
 
 class Relay:

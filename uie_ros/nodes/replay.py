@@ -21,7 +21,7 @@ from uie_ros.media.bags.writer import SUFFIXES, BagWriter, Format, write_bag
 from uie_ros.media.messages import IMAGE, decode_image, make_header, nanoseconds, serialise_image
 from uie_ros.nodes.feed import Feed
 from uie_ros.nodes.process import tune_for_frames
-from uie_ros.nodes.relay import Relay
+from uie_ros.nodes.relay import HARMLESS, Relay
 from uie_ros.nodes.transport import INPUT, OUTPUT, compressed
 
 TICK = 0.01  # seconds between messages on /clock
@@ -35,7 +35,9 @@ class Stopped(Exception):
 
 
 class Player(Node):
-    def __init__(self, bag: Bag, topic: str, recording: BagWriter | None, stops: Sequence[int]) -> None:
+    def __init__(
+        self, bag: Bag, topic: str, all_topics: bool, recording: BagWriter | None, stops: Sequence[int]
+    ) -> None:
         super().__init__("replay", parameter_overrides=[Parameter("use_sim_time", value=False)])  # it makes that time
         self._bag, self._stops, self._log = bag, stops, self.get_logger()
         cameras = find_cameras(bag, [topic] if topic else [])
@@ -45,7 +47,8 @@ class Player(Node):
         if cameras:
             self._log.warning(f"enhancing {self._name}; `topic` chooses another of {', '.join(cameras)}")
         self._feed = Feed(self, recording)
-        self._relay = Relay(self, +bag.counts, {*self._feed.names.values(), compressed(self, OUTPUT)})
+        others = [other for other in +bag.counts if all_topics or other.kind in HARMLESS]
+        self._relay = Relay(self, others, {*self._feed.names.values(), compressed(self, OUTPUT)})
         self._clock_publisher = self.create_publisher(Clock, "/clock", 1)
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self)
@@ -140,7 +143,9 @@ class Player(Node):
             raise Stopped
 
 
-def replay(bag: Bag, topic: str, rate: float, loop: bool, record: Path | None, stops: Sequence[int]) -> None:
+def replay(
+    bag: Bag, topic: str, all_topics: bool, rate: float, loop: bool, record: Path | None, stops: Sequence[int]
+) -> None:
     """Play until the bag's end or one of `stops`. Either way the recording is finished properly."""
     with ExitStack() as stack:
         recording = None
@@ -150,7 +155,7 @@ def replay(bag: Bag, topic: str, rate: float, loop: bool, record: Path | None, s
             record.parent.mkdir(parents=True, exist_ok=True)
             recording = stack.enter_context(write_bag(record, _format(bag, record)))
         tune_for_frames()
-        player = Player(bag, topic, recording, stops)
+        player = Player(bag, topic, all_topics, recording, stops)
         stack.callback(player.destroy_node)
         player.play(rate, loop)
         if record and not player.enhanced:

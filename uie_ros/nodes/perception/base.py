@@ -16,7 +16,7 @@ from uie_ros.errors import InputError
 from uie_ros.media.messages import decode_image, deserialise_image, serialise_image, serialise_jpeg
 from uie_ros.nodes.health import Health, reason
 from uie_ros.nodes.newest import NewestWins
-from uie_ros.nodes.perception.settings import LiveSettings, Settings
+from uie_ros.nodes.settings import LiveSettings, Settings
 from uie_ros.nodes.transport import OUTPUT, CameraSubscription, advertise, compressed, every
 
 PICTURE, JPEG = "image", "image/compressed"
