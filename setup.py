@@ -27,7 +27,7 @@ setup(
     ],
     entry_points={"console_scripts": ["uie = uie_ros.cli:main"]},
     install_requires=[
-        "av>=17.1",
+        "av>=17.1,<19",  # 19 opens files with other arguments than 17.1, the last for Python 3.10
         "huggingface_hub>=0.23",
         "imagecodecs>=2024.12.30",
         "jinja2>=3.0.3",

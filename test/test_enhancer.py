@@ -25,7 +25,9 @@ def with_fish(frame):
     return cv2.ellipse(frame.copy(), (50, 130), (40, 22), 0, 0, 360, (150, 220, 235), -1)
 
 
-def test_the_shipped_model_clears_simulated_water(enhancer, murky):
+@pytest.mark.parametrize("model", ["sarm", "mambara"])
+def test_the_shipped_models_clear_simulated_water(model, murky):
+    enhancer = Enhancer(model)
     result = enhancer.enhance(murky)
     assert degradation_indices(result).color < 0.85 * degradation_indices(murky).color
     assert result.mean(2).std() > 1.5 * murky.mean(2).std()
@@ -105,7 +107,9 @@ def test_grey_stays_grey(murky, direct):
 
 
 @pytest.mark.parametrize("colour", [(150, 110, 20), (70, 120, 40), (12, 10, 6)])
-def test_the_noise_of_empty_water_is_not_amplified(enhancer, colour):
+@pytest.mark.parametrize("model", ["sarm", "mambara"])
+def test_the_noise_of_empty_water_is_not_amplified(model, colour):
+    enhancer = Enhancer(model)
     water = np.random.default_rng(0).normal(colour, 2, (180, 320, 3)).clip(0, 255).round().astype(np.uint8)
     assert enhancer.enhance(water).std((0, 1)).max() < 3 * 2
 
@@ -171,10 +175,11 @@ def test_a_missing_gpu_is_an_error():
         Enhancer(device=f"cuda:{torch.cuda.device_count()}")
 
 
-def test_the_model_card_s_score(enhancer, data):
-    scores = []
+@pytest.mark.parametrize(("model", "stated"), [("sarm", 23.26), ("mambara", 23.63)])
+def test_the_model_cards_scores(model, stated, data):
+    scores, enhancer = [], Enhancer(model)
     for file in (data / "uieb/test/raw").iterdir():
         pair = (cv2.imread(str(path)) for path in (file, file.parents[1] / "reference" / file.name))
         raw, reference = (cv2.resize(picture, (256, 256), interpolation=cv2.INTER_AREA) for picture in pair)
         scores.append(cv2.PSNR(enhancer.enhance(raw), reference))
-    assert np.mean(scores) == pytest.approx(23.26, abs=0.01)
+    assert np.mean(scores) == pytest.approx(stated, abs=0.01)
