@@ -37,7 +37,9 @@ setup(
         "natsort>=8",
         "numba>=0.61",
         "numpy>=1.26",
+        "onnx>=1.17",
         "onnxruntime>=1.17",
+        "onnxscript>=0.5",
         "pillow>=11",
         "pyyaml>=5.4",
         "rich>=13",
@@ -60,7 +62,7 @@ setup(
             "ros-jazzy-rclpy[fastrtps]==7.1.6",
             "ros-jazzy-sensor-msgs==5.3.6",
         ],
-        "dev": ["hypothesis", "mypy", "onnx>=1.16", "playwright", "pytest", "ruff", "triton", "types-PyYAML"],
+        "dev": ["hypothesis", "mypy", "playwright", "pytest", "ruff", "triton", "types-PyYAML"],
     },
     zip_safe=False,
 )

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from uie_ros import Enhancer
-from uie_ros.evaluation.baselines import clahe
+from uie_ros.evaluation.baselines import gray_world_clahe
 from uie_ros.media.video import read_video
 from uie_ros.perception.sift import Features, SiftSettings, find_features, match_features
 
@@ -29,11 +29,6 @@ METHODS = {
 VIEW, SHIFT = 0.8, 0.1  # of the picture's sides: a view's size, and the most that each of its corners moves
 NOISE, AGREEMENT = 2.0, 3.0  # sigma in levels; pixels
 APART, MOST_PAIRS = 3, 10
-
-
-def gray_world_clahe(bgr: np.ndarray) -> np.ndarray:
-    means = np.maximum(cv2.mean(bgr)[:3], 1)
-    return clahe(cv2.transform(bgr, np.diag(means.mean() / means)))
 
 
 def describe(raw: np.ndarray, enhanced: np.ndarray) -> list[Features]:

@@ -15,7 +15,7 @@ import cv2
 
 from uie_ros.media.video import read_video
 from uie_ros.nodes.playback import play
-from uie_ros.nodes.transport import PROFILE, PROFILE_VARIABLE
+from uie_ros.nodes.profile import PROFILE, PROFILE_VARIABLE
 
 RATE, MOST_FRAMES = 30, 300
 

@@ -1,80 +1,51 @@
-"""Time the selective scan's forward pass at batch 1, four directions and 16 states.
+"""The scan against rivals that are no back ends, and so are not in `uie bench`.
 
 python -m benchmarks.scan cpu      against a PyTorch loop
-python -m benchmarks.scan cuda     against the portable path and, where installed, mamba-ssm
+python -m benchmarks.scan cuda     against mamba-ssm with the cheapest unfolding and merging that SS2D allows
 """
 
 from __future__ import annotations
 
-import statistics
 import sys
-import timeit
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
 
 import torch
 from torch import Tensor
 
-from uie_ros.kernels.scan import four_directions, scan_portable, selective_scan, step_by_step
-
-SHAPES = {
-    "cpu": [(64, 64), (32, 160)],
-    "cuda": [(64, 64), (64, 384), (128, 192), (256, 96), (256, 64)],
-}  # side, channels
+from uie_ros.bench.scans import SHAPES, problem, time_call
+from uie_ros.kernels import scan, scan_portable
 
 
-def milliseconds(run: Callable[[], object], device: torch.device) -> float:
-    """The median; on CUDA, of graph replays, so that no side pays for Python."""
-    run()
-    if device.type == "cpu":
-        return statistics.median(timeit.repeat(run, number=1, repeat=15)) * 1e3
-    from triton.testing import do_bench_cudagraph
+def mamba_as_ss2d(arguments: list[Tensor], side: int) -> Callable[[], Tensor]:
+    """Only u and y are moved: a network written for mamba-ssm would make delta, B and C in its order."""
+    from uie_ros.kernels import scan_mamba
 
-    return do_bench_cudagraph(run, return_mode="median")
-
-
-def mamba(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, order: Tensor) -> dict[str, Callable]:
-    """mamba-ssm's kernel alone, and with the unfolding of u and the merging of y that SS2D needs around it."""
-    from mamba_ssm.ops.selective_scan_interface import selective_scan_fn
-
-    side, direction = round(u.shape[1] ** 0.5), torch.arange(4, device=u.device)
-    delta, B, C = (x[:, order.T, direction].permute(0, 2, 3, 1).contiguous() for x in (delta, B, C))
-    rest = delta.flatten(1, 2), A.mT.flatten(0, 1).contiguous(), B, C, D.flatten()
-    planes = u.mT.contiguous()
+    planes, (_, *rest) = arguments[0].mT.contiguous(), scan_mamba.arguments(*arguments)
 
     def turned(x: Tensor) -> Tensor:
         return x.unflatten(2, (side, side)).mT.flatten(2)
 
-    def unfold() -> Tensor:
-        forwards = torch.cat([planes, turned(planes)], 1)
-        return torch.cat([forwards, forwards.flip(2)], 1)
-
-    def whole() -> Tensor:
-        forwards, backwards = selective_scan_fn(unfold(), *rest).chunk(2, 1)
+    def run() -> Tensor:
+        both = torch.cat([planes, turned(planes)], 1)
+        forwards, backwards = scan_mamba.selective_scan_fn(torch.cat([both, both.flip(2)], 1), *rest).chunk(2, 1)
         rows, columns = (forwards + backwards.flip(2)).chunk(2, 1)
-        return (rows + turned(columns)).mT
+        return rows + turned(columns)
 
-    return {"mamba-ssm as SS2D": whole, "mamba-ssm kernel": partial(selective_scan_fn, unfold(), *rest)}
+    torch.testing.assert_close(run().mT, scan.selective_scan(*arguments), rtol=1e-3, atol=1e-3)
+    return run
 
 
-@torch.no_grad()
 def main(device: torch.device) -> None:
-    print(torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} threads")
+    if device.type == "cuda" and "mamba-ssm" not in scan.installed("cuda"):
+        print("mamba-ssm is not installed")
+        return
     for side, channels in SHAPES[device.type]:
-        length, draw = side * side, partial(torch.rand, device=device)
-        u, delta, A = draw(1, length, channels) - 0.5, draw(1, length, 4, channels) / 10, -16 * draw(4, 16, channels)
-        B, C = draw(2, 1, length, 4, 16) - 0.5
-        arguments = u, delta, A, B, C, draw(4, channels), four_directions(side, side, device)
-        rivals: dict[str, Callable] = {"portable": partial(scan_portable, *arguments)}
-        if device.type == "cpu":
-            rivals["loop"] = partial(scan_portable, *arguments, step_by_step)
-        elif find_spec("mamba_ssm"):
-            rivals |= mamba(*arguments)
-            torch.testing.assert_close(rivals["mamba-ssm as SS2D"](), selective_scan(*arguments), rtol=1e-3, atol=1e-3)
-        ours = milliseconds(partial(selective_scan, *arguments), device)
-        ratios = ", ".join(f"{milliseconds(run, device) / ours:.1f}x {name}" for name, run in rivals.items())
-        print(f"length {length}, {channels} channels: {ours:.3f} ms, {ratios}")
+        arguments = problem(side, channels, device)
+        loop = partial(scan_portable.scan, *arguments, scan_portable.step_by_step)
+        ours = time_call(partial(scan.selective_scan, *arguments), device)
+        rival = time_call(loop if device.type == "cpu" else mamba_as_ss2d(arguments, side), device)
+        print(f"length {side * side}, {channels} channels: {ours:.3f} ms, {rival / ours:.1f} times faster")
 
 
 if __name__ == "__main__":

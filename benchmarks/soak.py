@@ -38,7 +38,8 @@ from sensor_msgs.msg import Image
 
 from uie_ros.media.messages import IMAGE, deserialise_image, make_header, serialise_image, type_store
 from uie_ros.nodes.process import tune_for_frames
-from uie_ros.nodes.transport import DEGRADATION, INPUT, OUTPUT, frame_qos, use_profile
+from uie_ros.nodes.profile import use_profile
+from uie_ros.nodes.transport import DEGRADATION, INPUT, OUTPUT, frame_qos
 
 RATE, SIZE, OTHER_SIZES = 30, (1920, 1080), [(1280, 720), (641, 479)]
 RELAY_FRAMES, MALFORMED_EVERY, RESIZED_FRAMES = 60, 97, 10

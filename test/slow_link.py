@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from rig import Rig, image
 
-from uie_ros.nodes.transport import PROFILE_VARIABLE, use_profile
+from uie_ros.nodes.profile import PROFILE_VARIABLE, use_profile
 
 THROTTLE = "tc qdisc add dev lo root tbf rate 100kbit burst 128k limit 500m"  # minutes for one frame
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numba import njit
 
@@ -20,7 +20,7 @@ def noise(height, width, seed=0):
     return checked(np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8))
 
 
-def assert_recolours_as_defined(frame, grid):
+def assert_recolours_as_defined(frame, grid, recolour=recolour):
     white = np.iinfo(frame.dtype).max
     rgb = torch.tensor(frame / white).flip(2)[None]
     expected = (displayable(apply_grid(torch.from_numpy(grid)[None].double(), rgb), rgb)[0] * white).flip(2).numpy()
@@ -31,6 +31,22 @@ def assert_recolours_as_defined(frame, grid):
 def test_recolour_is_the_rounded_definition(height, width, rows, columns, seed):
     grid = np.random.default_rng(seed).normal(0.1, 0.6, (rows, columns, 3, 4)).astype(np.float32)
     assert_recolours_as_defined(noise(height, width, seed), grid)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@given(st.integers(1, 30), st.integers(1, 30), st.integers(1, 20), st.integers(1, 20), seeds)
+@settings(max_examples=8)
+def test_the_triton_passes_follow_the_same_definitions(dtype, height, width, rows, columns, seed):
+    kernels, random = pytest.importorskip("uie_ros.kernels.frame_triton"), np.random.default_rng(seed)
+    frame = checked(random.integers(0, np.iinfo(dtype).max, (height, width, 3), dtype, endpoint=True), deep=True)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+
+    def in_triton(*arrays):
+        return kernels.recolour(*(torch.tensor(array, device=device) for array in arrays)).numpy(force=True)
+
+    assert_recolours_as_defined(frame, random.normal(0.1, 0.6, (rows, columns, 3, 4)).astype(np.float32), in_triton)
+    small = kernels.thumbnail(torch.tensor(frame, device=device), rows).numpy(force=True)
+    np.testing.assert_allclose(small, thumbnail(frame, rows), atol=1e-6)
 
 
 def test_recolour_on_several_threads():

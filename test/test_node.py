@@ -20,7 +20,7 @@ from sensor_msgs.msg import CompressedImage, Image
 from uie_ros import degradation_indices
 from uie_ros.files import CONFIG
 from uie_ros.media.video import read_video, write_video
-from uie_ros.nodes import transport
+from uie_ros.nodes import profile
 from uie_ros.nodes.parameters import Settings
 
 
@@ -142,7 +142,7 @@ def test_the_config_file_and_the_docs_hold_the_defaults():
 @pytest.mark.parametrize(
     "setting",
     [
-        {transport.PROFILE_VARIABLE: "mine.xml"},
+        {profile.PROFILE_VARIABLE: "mine.xml"},
         {"FASTDDS_BUILTIN_TRANSPORTS": "UDPv4"},
         {"ROS_LOCALHOST_ONLY": "1"},
         {"RMW_IMPLEMENTATION": "rmw_cyclonedds_cpp"},
@@ -150,16 +150,16 @@ def test_the_config_file_and_the_docs_hold_the_defaults():
 )
 def test_our_profile_yields_to_the_user_s_settings(setting, monkeypatch):
     monkeypatch.setattr(os, "environ", dict(setting))
-    transport.use_profile()
+    profile.use_profile()
     assert os.environ == setting
 
 
 @pytest.mark.parametrize(("needed", "used"), [(0, True), (2**60, False)])
 def test_our_profile_needs_room_in_shared_memory(needed, used, monkeypatch):
     monkeypatch.setattr(os, "environ", {})
-    monkeypatch.setattr(transport, "SHARED_MEMORY_NEEDED", needed)
-    transport.use_profile()
-    assert (os.environ.get(transport.PROFILE_VARIABLE) == str(transport.PROFILE.resolve())) == used
+    monkeypatch.setattr(profile, "SHARED_MEMORY_NEEDED", needed)
+    profile.use_profile()
+    assert (os.environ.get(profile.PROFILE_VARIABLE) == str(profile.PROFILE.resolve())) == used
 
 
 @pytest.mark.parametrize("own_footage", [False, True])

@@ -7,8 +7,11 @@ import sys
 
 import typer
 
+from uie_ros.cli.bench import bench
+from uie_ros.cli.doctor import doctor
 from uie_ros.cli.enhance import enhance
 from uie_ros.cli.evaluate import evaluate
+from uie_ros.cli.export import export
 from uie_ros.cli.perceive import perceive
 from uie_ros.cli.replay import replay
 from uie_ros.cli.ros import demo, node
@@ -21,7 +24,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (enhance, evaluate, train, demo):
+for command in (enhance, evaluate, train, export, bench, doctor, demo):
     app.command()(command)
 for ros_command in (node, perceive, replay):
     app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(ros_command)

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from uie_ros.errors import InputError
+from uie_ros.cli.terminal import parse_size, plain_console, plain_table
 
 if TYPE_CHECKING:
     from uie_ros.evaluation.scores import Scores
@@ -44,7 +43,7 @@ def evaluate(
     from uie_ros.text import printable
 
     source, csv, report = source.expanduser(), csv and csv.expanduser(), report and report.expanduser()
-    models, size, gallery = model or ["sarm"], _size(resize) if resize else None, Gallery()
+    models, size, gallery = model or ["sarm"], parse_size("--resize", resize) if resize else None, Gallery()
     outputs = [output for output in (csv, report) if output]
     check_outputs(outputs, source, models, overwrite)
     errors = Console(stderr=True)
@@ -79,27 +78,14 @@ def evaluate(
         raise typer.Exit(1)
 
 
-def _size(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d{1,4})(?:x(\d{1,4}))?", text.lower())
-    size = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
-    if not all(1 <= side <= 8192 for side in size):
-        raise InputError(f"--resize takes a size such as 256x256, with sides from 1 to 8192, not '{text}'")
-    return size
-
-
 def _print_tables(scores: Scores) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
     from uie_ros.evaluation.metrics import METRICS
     from uie_ros.text import printable
 
-    console = Console(markup=False, emoji=False, highlight=False, width=10_000)  # never cut a name or a figure
+    console = plain_console()
     console.print(scores.protocol)
     for camera, means in scores.tables(scores.models):
-        columns = (Column(metric, justify="right") for metric in scores.metrics)
-        table = Table("model", *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        table = plain_table("model", *scores.metrics)
         for model, mean in means.items():
             table.add_row(printable(model), *(METRICS[metric].text(value) for metric, value in mean.items()))
         console.print(f"\n{printable(camera)}" if camera else "", table)

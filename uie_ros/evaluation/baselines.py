@@ -18,8 +18,14 @@ GUIDE_WINDOW, GUIDE_EPSILON = (81, 81), 1e-3
 def clahe(bgr: np.ndarray) -> np.ndarray:
     """Contrast-limited adaptive histogram equalisation of Lab lightness: limit 2, 8x8 tiles."""
     lab = cv2.cvtColor(bgr, cv2.COLOR_BGR2Lab)
-    lab[..., 0] = cv2.createCLAHE(2.0, (8, 8)).apply(lab[..., 0])
-    return cv2.cvtColor(lab, cv2.COLOR_Lab2BGR)
+    lightness = cv2.createCLAHE(2.0, (8, 8)).apply(cv2.extractChannel(lab, 0))
+    return cv2.cvtColor(cv2.insertChannel(lightness, lab, 0), cv2.COLOR_Lab2BGR)
+
+
+def gray_world_clahe(bgr: np.ndarray) -> np.ndarray:
+    """The same, after scaling the channels to equal means: the baseline for speed."""
+    means = np.array(cv2.mean(bgr)[:3]).clip(1)
+    return clahe(cv2.LUT(bgr, np.outer(range(256), means.mean() / means).clip(0, 255).astype(np.uint8)[None]))
 
 
 def udcp(bgr: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The selective scan: one operator, its definition in plain PyTorch, and the choice of kernel.
+"""The selective scan: one operator, and the choice of its back end.
 
 Direction k visits the positions in the sequence `order[k]`, and keeps a state h of N values for each of E channels:
 
@@ -13,36 +13,76 @@ The result is the sum of the directions' y at each position.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, lru_cache
+from importlib import import_module
 from importlib.util import find_spec
 
 import torch
 from torch import Tensor
 
-from uie_ros.kernels import scan_cpu
+from uie_ros.errors import InputError
+
+Kernel = Callable[..., Tensor]
+
+VARIABLE = "UIE_SCAN"  # names the back end for CUDA
+# By name, in order of preference: our module, its kind of device, and the module that it needs.
+BACK_ENDS = {
+    "numba": ("scan_cpu", "cpu", "numba"),
+    "triton": ("scan_triton", "cuda", "triton"),
+    "mamba-ssm": ("scan_mamba", "cuda", "selective_scan_cuda"),
+    "portable": ("scan_portable", None, "torch"),
+}
+_chosen: ContextVar[Kernel | None] = ContextVar("scan", default=None)
 
 
 def selective_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, order: Tensor) -> Tensor:
-    """Scan with the fastest kernel for `u`'s device. The state is float32; the result has `u`'s type."""
+    """Scan with the kernel in use, or else the first for `u`'s device. The state is float32; y has `u`'s type."""
     (batch, length, channels), (directions, states) = u.shape, A.shape[:2]
     per_state = (batch, length, directions, states)
     expected = (batch, length, directions, channels), (directions, states, channels), per_state, per_state
     shapes = delta.shape, A.shape, B.shape, C.shape, D.shape, order.shape
     if shapes != (*expected, (directions, channels), (directions, length)):
         raise ValueError(f"delta, A, B, C, D and order do not fit u {tuple(u.shape)}: {[tuple(s) for s in shapes]}")
-    return _kernel(u.device.type)(u, delta, A, B, C, D, order)
+    return (_chosen.get() or _default(u.device.type))(u, delta, A, B, C, D, order)
+
+
+def installed(device: str) -> list[str]:
+    """The back ends for that kind of device, the preferred first."""
+    return [name for name, (_, kind, needs) in BACK_ENDS.items() if kind in (device, None) and find_spec(needs)]
+
+
+def allowed(device: str) -> list[str]:
+    """Those `installed`, or the one that the user has named."""
+    names = installed(device)
+    if device != "cuda" or not (named := os.environ.get(VARIABLE)):
+        return names
+    if named not in names:
+        raise InputError(f"{VARIABLE} is '{named}', but the back ends installed for CUDA are {', '.join(names)}")
+    return [named]
 
 
 @cache
-def _kernel(device: str) -> Callable[..., Tensor]:
-    if device == "cpu":
-        return scan_cpu.scan
-    if device == "cuda" and find_spec("triton"):
-        from uie_ros.kernels import scan_triton
+def back_end(name: str) -> Kernel:
+    return import_module(f"uie_ros.kernels.{BACK_ENDS[name][0]}").scan
 
-        return scan_triton.scan
-    return scan_portable
+
+@cache
+def _default(device: str) -> Kernel:
+    return back_end(allowed(device)[0])
+
+
+@contextmanager
+def using(kernel: Kernel) -> Iterator[None]:
+    """Make `kernel` the operator, on this thread."""
+    token = _chosen.set(kernel)
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
 
 
 @lru_cache(maxsize=8)
@@ -52,43 +92,3 @@ def four_directions(height: int, width: int, device: torch.device) -> Tensor:
         rows = torch.arange(height * width, device=device)
         columns = rows.view(height, width).T.flatten()
         return torch.stack([rows, columns, rows.flip(0), columns.flip(0)])
-
-
-def step_by_step(decay: Tensor, drive: Tensor) -> Tensor:
-    """h[t] = decay[t] h[t-1] + drive[t] along dimension 1, as written."""
-    states = [torch.zeros_like(drive[:, 0])]
-    for kept, added in zip(decay.unbind(1), drive.unbind(1), strict=True):
-        states.append(kept * states[-1] + added)
-    return torch.stack(states[1:], 1)
-
-
-def by_halving(decay: Tensor, drive: Tensor) -> Tensor:
-    """The same in logarithmic depth: solve for the odd steps, two at a time, then fill in the even ones."""
-    length = drive.shape[1]
-    if length == 1:
-        return drive + 0 * decay  # keeps decay in the graph, with its true gradient of zero
-    if length % 2:
-        return by_halving(*(torch.cat([x, x[:, :1]], 1) for x in (decay, drive)))[:, :length]
-    odd = by_halving(decay[:, 1::2] * decay[:, ::2], decay[:, 1::2] * drive[:, ::2] + drive[:, 1::2])
-    even = decay[:, ::2] * torch.cat([torch.zeros_like(odd[:, :1]), odd[:, :-1]], 1) + drive[:, ::2]
-    return torch.stack([even, odd], 2).flatten(1, 2)
-
-
-def scan_portable(
-    u: Tensor,
-    delta: Tensor,
-    A: Tensor,
-    B: Tensor,
-    C: Tensor,
-    D: Tensor,
-    order: Tensor,
-    solve: Callable[[Tensor, Tensor], Tensor] = by_halving,
-) -> Tensor:
-    """The definition that every kernel is tested against. It runs on any device, and in float64."""
-    direction = torch.arange(len(order), device=u.device)
-    precise = torch.promote_types(u.dtype, torch.float32)
-    delta, B, C = (x[:, order.T, direction].to(precise) for x in (delta, B, C))
-    values = u[:, order.T].to(precise)
-    states = solve(torch.exp(delta.unsqueeze(3) * A), (delta * values).unsqueeze(3) * B.unsqueeze(4))
-    y = (states * C.unsqueeze(4)).sum(3) + D * values
-    return y[:, order.argsort(1).T, direction].sum(2).to(u.dtype)

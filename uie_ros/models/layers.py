@@ -64,7 +64,7 @@ class Depthwise(Conv):
 
     def forward(self, x: Tensor) -> Tensor:
         if x.numel() <= FEW:
-            kernel = self.weight.view(-1, 9).T.contiguous().view(3, 3, -1)
+            kernel = self.weight.reshape(-1, 9).T.contiguous().view(3, 3, -1)
             return (_windows(x, 3, 1) * kernel).sum((3, 4)).add_(cast(Tensor, self.bias))
         return super().forward(x)
 

@@ -8,8 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from uie_ros.kernels.frame import SAMPLES
+
 QUANTILES = (0.002, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.998)
 STATISTICS = 3 * len(QUANTILES) + 3
+BINS = 255 * SAMPLES**2
 
 
 @lru_cache(maxsize=8)
@@ -21,10 +24,20 @@ def _ranks(count: int, device: torch.device) -> Tensor:
 def channel_quantiles(picture: Tensor) -> Tensor:
     """(batch, QUANTILES, 3)."""
     planes = picture.flatten(1, 2).mT
+    ranks = _ranks(planes.shape[2], planes.device)
+    if torch.compiler.is_compiling():
+        return by_counting(planes, ranks)
     # NumPy's sort is thirty times faster than PyTorch's on the CPU.
     quick = planes.is_cpu and not planes.requires_grad
     ranked = torch.from_numpy(np.sort(planes.contiguous().numpy())) if quick else planes.sort().values
-    return ranked.index_select(2, _ranks(planes.shape[2], planes.device)).mT
+    return ranked.index_select(2, ranks).mT
+
+
+def by_counting(planes: Tensor, ranks: Tensor) -> Tensor:
+    """The same from histograms, since TensorRT sorts under 3,840 values. Exact for an 8-bit frame's thumbnail."""
+    bins = (planes.clamp(0, 1) * BINS).round().long()
+    counts = planes.new_zeros(*planes.shape[:2], BINS + 1).scatter_add(2, bins, torch.ones_like(planes))
+    return (counts.cumsum(2).unsqueeze(1) <= ranks[:, None, None].float()).float().sum(3) / BINS
 
 
 class Levels:

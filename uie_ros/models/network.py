@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from uie_ros.kernels.frame import KNEE, SLOPE
+from uie_ros.models.layers import SS2D
 
 FIT_CELL = 8  # thumbnail pixels to a fitted cell's side
 FIT_RIDGE = 1e-4  # pulls a flat cell's fit towards a plain shift, so that it cannot amplify noise
@@ -40,6 +41,10 @@ class Network(nn.Module):
         self.thumbnail, self.multiple = config.thumbnail, config.multiple
         self.max_pixels = 1920 * 1080 * config.patch**2  # the largest picture that `forward` is asked to take
         self.register_buffer("identity", torch.eye(3, 4), persistent=False)
+
+    @property
+    def scans(self) -> bool:
+        return any(isinstance(module, SS2D) for module in self.modules())
 
     def predict(self, picture: Tensor) -> Tensor:
         """The enhanced picture or, if the network `predicts_transforms`, its grid."""
@@ -88,4 +93,14 @@ def fit_grid(before: Tensor, after: Tensor) -> Tensor:
 
     inputs, identity = F.pad(before, (0, 1), value=1), torch.eye(3, 4, device=before.device)
     moments = mean_product(inputs, inputs) + FIT_RIDGE * identity.T @ identity
-    return identity + torch.linalg.solve_ex(moments, mean_product(inputs, after - before))[0].mT
+    return identity + _solve(moments, mean_product(inputs, after - before)).mT
+
+
+def _solve(matrix: Tensor, right: Tensor) -> Tensor:
+    """Gauss-Jordan elimination, since ONNX has no solver. A positive definite `matrix` needs no pivoting."""
+    size, both = matrix.shape[-1], torch.cat([matrix, right], -1)
+    for i, own in enumerate(torch.eye(size, device=both.device).unsqueeze(2)):
+        column = both[..., i : i + 1]
+        row = both[..., i : i + 1, :] / column[..., i : i + 1, :]
+        both = (both - column * row) * (1 - own) + own * row
+    return both[..., size:]

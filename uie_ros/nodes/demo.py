@@ -11,7 +11,7 @@ import numpy as np
 
 from uie_ros.media.video import Timed, read_video, side_by_side, write_video
 from uie_ros.nodes.playback import play
-from uie_ros.nodes.transport import use_profile
+from uie_ros.nodes.profile import use_profile
 
 
 def demo(footage: Path | None, folder: Path, model: str, simulated_frames: int) -> None:

@@ -72,6 +72,7 @@ class LiveEnhancer(LiveSettings[Settings]):
         enhancer = None
         try:
             enhancer = Enhancer(settings.model, settings.device, direct=settings.direct)
+            self._log.info(enhancer.choice)
             enhancer.warm_up()
         except InputError:
             raise

@@ -14,7 +14,8 @@ from rclpy.utilities import remove_ros_args
 from uie_ros.errors import InputError
 from uie_ros.nodes.executors import spin_apart
 from uie_ros.nodes.process import release_memory, tune_for_frames
-from uie_ros.nodes.transport import every, use_profile
+from uie_ros.nodes.profile import use_profile
+from uie_ros.nodes.transport import every
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 RELEASE_PERIOD = 30.0  # seconds; the frame after each release has to fault its memory in again

@@ -100,6 +100,7 @@ class Stream:
         self._health.facts |= {
             "model": settings.model,
             "device": str(enhancer.device),
+            "engine": enhancer.engine,
             "strength": f"{settings.strength:g}",
             "bypass": str(settings.bypass).lower(),
             "subscribers": str(sum(self._subscribers())),

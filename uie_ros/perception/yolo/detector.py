@@ -10,11 +10,11 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from uie_ros.errors import InputError
+from uie_ros.onnx_sessions import CUDA, open_session
 from uie_ros.perception.scaling import scaled_size
 from uie_ros.perception.yolo.boxes import Detections, suppress
 from uie_ros.perception.yolo.layouts import MOST_CLASSES, recognise
 from uie_ros.perception.yolo.metadata import read_metadata
-from uie_ros.perception.yolo.runtime import CUDA, open_session
 
 PADDING = 114  # the grey that these models are trained with
 LARGEST, LARGEST_BATCH = 4096, 64

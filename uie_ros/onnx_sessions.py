@@ -11,11 +11,16 @@ from uie_ros.errors import InputError
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 
-def open_session(path: Path, device: str, threads: int) -> Any:
-    """`device` is auto, cpu or cuda."""
+def runtime() -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # its builds report to Microsoft unless told before the import
     import onnxruntime
 
+    return onnxruntime
+
+
+def open_session(path: Path, device: str, threads: int) -> Any:
+    """`device` is auto, cpu, cuda or cuda:N. With 0 `threads`, there is one for each core, up to four."""
+    onnxruntime = runtime()
     if not path.is_file():
         raise InputError("there is no such file")
     if path.suffix.lower() in (".pt", ".pth"):
@@ -25,10 +30,11 @@ def open_session(path: Path, device: str, threads: int) -> Any:
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the enhancer needs those cores
     options.log_severity_level = 4  # errors are raised, and need not be printed too
     cuda = device != "cpu" and CUDA in onnxruntime.get_available_providers()
+    providers = [(CUDA, {"device_id": device.partition(":")[2] or "0"}), CPU] if cuda else [CPU]
     try:
-        session = onnxruntime.InferenceSession(str(path), options, [CUDA, CPU] if cuda else [CPU])
+        session = onnxruntime.InferenceSession(str(path), options, providers)
     except Exception as error:  # its errors share no narrower base
         raise InputError(f"it is damaged, or not ONNX that this onnxruntime can run: {error}") from error
-    if device == "cuda" and CUDA not in session.get_providers():
-        raise InputError("device 'cuda' needs a working onnxruntime-gpu")
+    if device.startswith("cuda") and CUDA not in session.get_providers():
+        raise InputError(f"device '{device}' needs a working onnxruntime-gpu")
     return session

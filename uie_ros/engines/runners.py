@@ -1,0 +1,78 @@
+"""What turns thumbnails into grids: a network in PyTorch, or an exported one in ONNX Runtime."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from uie_ros.errors import InputError
+from uie_ros.kernels import scan
+from uie_ros.kernels.graphs import Replayed
+from uie_ros.models.network import Network
+from uie_ros.onnx_sessions import CUDA, open_session
+from uie_ros.smoothing import Array
+
+ONNX_KEY, ONNX_VERSION = "uie_ros_onnx", 1  # in an exported file's metadata
+
+
+class TorchRunner:
+    """On CUDA, one thumbnail's work is replayed as a graph, whose result the next call overwrites."""
+
+    def __init__(self, network: Network, device: torch.device, back_end: str, half: bool = False) -> None:
+        self.name = f"{'float16' if half else 'float32'} network on {device}"
+        if network.scans:
+            self.name += f" with the {back_end} scan"
+        self.device, self.thumbnail, self.half, self._scan = device, network.thumbnail, half, scan.back_end(back_end)
+        if device.type != "cpu" or half:
+            network = copy.deepcopy(network).to(device)
+            for layer in network.modules():
+                # Autocast would convert these anew for each frame. Everything else stays float32.
+                if isinstance(layer, nn.Linear | nn.Conv2d):
+                    layer.to(torch.float16 if half else torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network, self._grid = network, self.prepared(network.grid)
+        self._small = torch.empty(1, self.thumbnail, self.thumbnail, 3, device=device)
+        self._replayed = Replayed(partial(self._grid, self._small), device)
+
+    def prepared(self, work: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+        """`work`, under this runner's precision and back end."""
+        kernel, kind, half = self._scan, self.device.type, self.half
+
+        def run(picture: Tensor) -> Tensor:
+            with scan.using(kernel):
+                if not half:
+                    return work(picture)
+                with torch.autocast(kind, torch.float16, cache_enabled=False):
+                    return work(picture).float()
+
+        return run
+
+    def __call__(self, smalls: Sequence[Array]) -> Tensor:
+        if len(smalls) == 1:
+            self._small.copy_(torch.as_tensor(smalls[0]))
+            return self._replayed()
+        return self._grid(torch.stack([torch.as_tensor(small) for small in smalls]).to(self.device))
+
+
+class OnnxRunner:
+    def __init__(self, path: Path, device: str) -> None:
+        try:
+            self._session = open_session(path, device, 0)
+        except InputError as error:
+            raise InputError(f"cannot use the model {path}: {error}") from error
+        version = self._session.get_modelmeta().custom_metadata_map.get(ONNX_KEY, "")
+        if not version.isdecimal():
+            raise InputError(f"{path} was not written by `uie export`: its metadata has no {ONNX_KEY}")
+        if int(version) > ONNX_VERSION:
+            raise InputError(f"{path} has format {version}, newer than this release's {ONNX_VERSION}: upgrade uie_ros")
+        self.device = torch.device(device.replace("auto", "cuda") if CUDA in self._session.get_providers() else "cpu")
+        self.name, self.thumbnail = f"ONNX Runtime on {self.device}", self._session.get_inputs()[0].shape[1]
+
+    def __call__(self, smalls: Sequence[Array]) -> Tensor:
+        grids = [self._session.run(["grid"], {"picture": small[None]})[0] for small in smalls]
+        return torch.from_numpy(np.concatenate(grids))

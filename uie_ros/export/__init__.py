@@ -1,0 +1,1 @@
+"""`uie export`: a model as ONNX, in standard operators only."""
