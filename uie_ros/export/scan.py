@@ -3,6 +3,8 @@
 Step by step, a paper-size network would loop 275,000 times; by halving, it would hold gigabytes of states.
 """
 
+from typing import TypeAlias
+
 import onnxscript
 import torch
 from onnxscript import FLOAT
@@ -12,7 +14,7 @@ from torch.nn import functional as F
 
 from uie_ros.kernels.scan_portable import merged, unfolded
 
-Floats = FLOAT[...]  # of any shape
+Floats: TypeAlias = FLOAT[...]  # of any shape
 
 torch.library.define(
     "uie_ros::chunks", "(Tensor delta, Tensor drive, Tensor B, Tensor C, Tensor A, Tensor decay, Tensor zero) -> Tensor"
