@@ -38,7 +38,7 @@ setup(
         "numba>=0.61",
         "numpy>=1.26",
         "onnx>=1.17",
-        "onnxruntime>=1.17",
+        "onnxruntime>=1.18",
         "onnxscript>=0.5",
         "pillow>=11",
         "pyyaml>=5.4",

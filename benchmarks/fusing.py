@@ -13,7 +13,7 @@ from torch.profiler import profile
 
 from uie_ros.bench.frames import open_or_build
 from uie_ros.bench.scans import time_call
-from uie_ros.engines.runners import TorchRunner
+from uie_ros.engines.torch_runner import TorchRunner
 from uie_ros.kernels import scan
 
 

@@ -23,7 +23,7 @@ def test_bench_times_every_stage_model_size_and_back_end(monkeypatch):
     result = json.loads(uie("bench", "--size", "64x48", "--size", "33", "--device", "cpu", "--json"))
     rows = result["frames"]
     assert [(row["model"], row["size"]) for row in rows] == [
-        (m, s) for m in ("sarm", "mambara") for s in ("64x48", "33x33")
+        (m, s) for m in ("sarm", "sarm", "mambara", "mambara") for s in ("64x48", "33x33")
     ]
     for row in rows:
         assert all(row[stage] > 0 for stage in ("thumbnail", "network", "smoothing", "transform", "indices"))

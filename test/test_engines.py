@@ -8,13 +8,13 @@ import torch
 
 from uie_ros import Enhancer, InputError
 from uie_ros.engines import choice
-from uie_ros.engines.choice import agreement, fastest, on_cpu, probe_frames, stream
+from uie_ros.engines.choice import agreement, fastest, in_pytorch, on_cpu, probe_frames, stream
 from uie_ros.engines.engine import Engine
 from uie_ros.engines.passes import PINNED, DevicePasses, HostPasses
-from uie_ros.engines.runners import TorchRunner
+from uie_ros.engines.torch_runner import TorchRunner
 from uie_ros.kernels import scan
 from uie_ros.kernels.frame import checked
-from uie_ros.models.architectures import build
+from uie_ros.models.architectures import SIZES, build
 from uie_ros.models.mambara import MambaraConfig
 from uie_ros.models.sarm import SarmConfig
 from uie_ros.models.store import load_model
@@ -45,6 +45,18 @@ def changed(network, value):
     return network
 
 
+@pytest.mark.parametrize("architecture", SIZES)
+def test_the_packaged_graphs_are_the_networks_whatever_the_weights(architecture):
+    """After a change to a network, run python -m uie_ros.export.graphs."""
+    torch.manual_seed(0)
+    network, smalls = build(SIZES[architecture]["edge"]).requires_grad_(False), torch.rand(2, 64, 64, 3) ** 2
+    for weight in network.state_dict().values():
+        weight.add_(0.05 * torch.randn_like(weight))
+    engine = on_cpu(network)
+    assert "ONNX Runtime" in engine.name
+    np.testing.assert_allclose(engine.runner(smalls.numpy()), network.grid(smalls), atol=1e-4, rtol=1e-4)
+
+
 def test_the_triton_engine_streams_as_the_cpu_does(network, whole):
     first, second = probe_frames((41, 23))
     frames = [first, second, checked(first[::-1, :, ::-1] // 2), checked(first[..., [1, 1, 1]])]  # a cut, then grey
@@ -54,7 +66,7 @@ def test_the_triton_engine_streams_as_the_cpu_does(network, whole):
 
 def test_the_triton_engine_takes_batches_deep_frames_and_direct_mode(network, whole):
     first, second = probe_frames((30, 17))
-    frames, reference = [first, checked(second * np.uint16(257), deep=True)], on_cpu(network)
+    frames, reference = [first, checked(second * np.uint16(257), deep=True)], in_pytorch(network)
     for got, expected in zip(*(e.enhance(frames, [0, 0.03], 0.7, 0.4) for e in (whole, reference)), strict=True):
         assert got.dtype == expected.dtype
         assert np.abs(got.astype(int) - expected).max() <= np.iinfo(got.dtype).max / 255
@@ -63,7 +75,7 @@ def test_the_triton_engine_takes_batches_deep_frames_and_direct_mode(network, wh
 
 def test_a_stream_recovers_from_values_that_are_not_finite_in_triton_too(network, whole):
     frames = probe_frames((16, 9))
-    for engine in (on_cpu(copy.deepcopy(network)), whole):
+    for engine in (in_pytorch(copy.deepcopy(network)), whole):
         bias = engine.runner.network.head.bias
         expected, kept = next(engine.enhance(frames[1:], [None])), bias.clone()
         bias.fill_(np.nan)
@@ -91,7 +103,7 @@ def test_float16_agrees_and_leaves_the_model_as_it_was(config, device):
 
 def test_engines_that_fail_or_differ_are_passed_over_and_named(network, small_trials):
     offers = {
-        "missing": lambda: on_cpu(network, "absent"),
+        "missing": lambda: in_pytorch(network, "absent"),
         "wrong": lambda: on_cpu(changed(network, 0.02)),
         "not finite": lambda: on_cpu(changed(network, np.nan)),
     }
@@ -100,16 +112,16 @@ def test_engines_that_fail_or_differ_are_passed_over_and_named(network, small_tr
     assert "missing: failed (KeyError" in why and "differs from the CPU's" in why and "not finite" in why
     with pytest.raises(InputError, match=r"does not run correctly on CUDA.*differs from the CPU's result"):
         fastest(reference, offers, reference_too=False)
-    engine, why = fastest(reference, offers | {"right": lambda: on_cpu(network, "portable")}, reference_too=False)
+    engine, why = fastest(reference, offers | {"right": lambda: in_pytorch(network, "portable")}, reference_too=False)
     assert why.startswith("using float32 network on cpu with the portable scan")
     frames = probe_frames(choice.SIZE)[1:]
     np.testing.assert_array_equal(next(engine.enhance(frames, [0.01], seconds=9)), next(engine.enhance(frames, [None])))
 
 
-@pytest.mark.parametrize(("times", "winner"), [([3, 2], "portable"), ([2, 3], "numba")])
+@pytest.mark.parametrize(("times", "winner"), [([3, 2], "portable"), ([2, 3], "ONNX")])
 def test_the_fastest_that_agrees_is_taken(network, times, winner, small_trials, monkeypatch):
     monkeypatch.setattr(choice, "milliseconds", lambda _, clock=iter(times): next(clock))  # noqa: B008
-    engine, _ = fastest(on_cpu(network), {"other": lambda: on_cpu(network, "portable")}, reference_too=True)
+    engine, _ = fastest(on_cpu(network), {"other": lambda: in_pytorch(network, "portable")}, reference_too=True)
     assert winner in engine.name
 
 

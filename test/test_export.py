@@ -8,8 +8,9 @@ from uie_ros import Enhancer, InputError
 from uie_ros.cli import app
 from uie_ros.engines.choice import agreement
 from uie_ros.export import writing
+from uie_ros.export.tracing import counted_quantiles
 from uie_ros.models.architectures import build
-from uie_ros.models.levels import by_counting
+from uie_ros.models.levels import channel_quantiles
 from uie_ros.models.mambara import MambaraConfig
 from uie_ros.models.sarm import SarmConfig
 from uie_ros.models.store import save_model
@@ -18,7 +19,7 @@ from uie_ros.onnx_sessions import open_session
 pytestmark = pytest.mark.skipif(torch.__version__ < "2.9", reason="exporting needs PyTorch 2.9")
 # The paper sizes' layers, fewer and narrower.
 PAINTERS = {
-    "sarm": SarmConfig(24, 1, widths=(8, 16), blocks=(1, 1), blocks_up=(0,), states=3, expansion=2),
+    "sarm": SarmConfig(40, 1, widths=(8, 16), blocks=(1, 1), blocks_up=(0,), states=3, expansion=2),
     "mambara": MambaraConfig(32, 1, widths=(8, 12, 16), blocks=1, states=4),
 }
 
@@ -75,8 +76,9 @@ def test_a_network_that_paints_pixels_gives_those_too(name, tmp_path, murky):
 
 
 def test_counting_finds_what_sorting_does():
-    planes, ranks = torch.randint(4081, (2, 3, 500), generator=torch.manual_seed(0)) / 4080, torch.tensor([0, 7, 499])
-    torch.testing.assert_close(by_counting(planes, ranks), planes.sort().values[..., ranks].mT)
+    picture = torch.randint(4081, (2, 20, 25, 3), generator=torch.manual_seed(0)) / 4080
+    torch.testing.assert_close(counted_quantiles(picture), channel_quantiles(picture))
+    torch.testing.assert_close(counted_quantiles(picture), channel_quantiles(picture.clone().requires_grad_()))
 
 
 def test_the_node_runs_it(exported, rig, murky):

@@ -13,6 +13,7 @@ from uie_ros.models.layers import SS2D, Depthwise, Down, Up
 from uie_ros.models.mambara import MambaraConfig
 from uie_ros.models.network import apply_grid, fit_grid
 from uie_ros.models.sarm import SarmConfig
+from uie_ros.models.stretch import Stretch, with_contrast
 
 seeds = st.integers(0, 999)
 CONFIGS = {
@@ -72,7 +73,9 @@ def test_the_paper_sizes_are_the_published_ones(name, parameters, operations):
 def test_every_parameter_learns_and_pictures_are_independent(config, device):
     torch.manual_seed(0)
     network, pictures = build(config).to(device), torch.rand(2, 32, 48, 3, device=device)
-    torch.nn.init.normal_(network.head.weight, std=0.1)
+    for weight in network.parameters():
+        if not weight.any():
+            torch.nn.init.normal_(weight, std=0.1)
     result = network(pictures)
     result.square().sum().backward()
     assert result.shape == pictures.shape
@@ -88,6 +91,24 @@ def test_a_fitted_grid_carries_a_colour_change_to_another_picture(seed):
     small, large = torch.rand(1, 32, 32, 3), torch.rand(1, 70, 50, 3)
     grid = fit_grid(small, small @ matrix + offset)
     torch.testing.assert_close(apply_grid(grid, large), large @ matrix + offset, atol=5e-3, rtol=0)
+
+
+@given(seeds)
+def test_a_stretch_fills_the_range_however_the_channels_are_mixed(seed):
+    torch.manual_seed(seed)
+    picture, stretch = 0.2 + torch.rand(1, 32, 32, 3) * torch.tensor([0.3, 0.6, 0.5]), Stretch(4)
+    torch.nn.init.normal_(stretch.mix.weight, std=0.05)
+    result = apply_grid(stretch(picture, torch.randn(1, 4)), picture)[0, ::2, ::2].flatten(0, 1)
+    assert result.amin(0).abs().max() < 0.15 and (result.amax(0) - 1).abs().max() < 0.15
+
+
+@given(seeds)
+def test_contrast_within_a_cell_keeps_its_mean_colour(seed):
+    torch.manual_seed(seed)
+    grid, picture, within = torch.randn(1, 1, 1, 3, 4), torch.rand(1, 8, 8, 3), torch.rand(1, 1, 1, 1, 1)
+    changed = with_contrast(grid, picture.mean((1, 2), keepdim=True), within, 0 * within)
+    before, after = (apply_grid(each, picture).flatten(0, 2) for each in (grid, changed))
+    torch.testing.assert_close(after, before.mean(0) + (1 + within.item()) * (before - before.mean(0)))
 
 
 def test_a_fitted_grid_does_not_amplify_a_flat_picture():

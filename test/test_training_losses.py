@@ -11,6 +11,7 @@ from uie_ros import InputError
 from uie_ros.training.adapter import convergence_decay, scene_weights
 from uie_ros.training.recipe import ColourWeights, load_recipe
 from uie_ros.training.sarm_losses import BINS, sobel_error, soft_histogram, specific_losses
+from uie_ros.training.supervised import new_redness
 from uie_ros.training.unpaired import colour_profile, least_squares, structural_difference
 from uie_ros.training.vgg import Vgg, load_vgg
 
@@ -102,3 +103,16 @@ def test_a_failed_download_says_what_to_do(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(InputError, match=r"could not be downloaded\. Set `vgg` to a copy"):
         load_vgg("nobody/vgg19")
+
+
+@pytest.mark.parametrize(
+    ("raw", "result", "penalised"),
+    [
+        ((0.2, 0.7, 0.4), (0.7, 0.5, 0.5), True),  # green water turned pink
+        ((0.2, 0.7, 0.4), (0.5, 0.5, 0.5), False),  # turned grey
+        ((0.2, 0.5, 0.7), (0.7, 0.5, 0.5), False),  # blue water, in which red is truly lost
+        ((0.6, 0.5, 0.3), (0.7, 0.5, 0.3), False),  # red that was there
+    ],
+)
+def test_only_new_redness_in_green_water_is_penalised(raw, result, penalised):
+    assert (new_redness(*(torch.tensor(colour).expand(1, 16, 16, 3) for colour in (result, raw))) > 0) == penalised

@@ -40,10 +40,7 @@ class Enhancer:
         direct: bool = False,
     ) -> None:
         self.strength, self.smoothing, self.direct = strength, smoothing, direct
-        opened = open_model(model)
-        if direct and isinstance(opened, Path):
-            raise InputError(f"{opened} takes pictures of one size: direct mode needs the model it was exported from")
-        self._engine, self.choice = choose(opened, device)
+        self._engine, self.choice = choose(open_model(model), device, direct)
         self.device, self.engine = self._engine.runner.device, self._engine.name
         log.info(self.choice)
 
@@ -79,7 +76,7 @@ class Enhancer:
         return next(self._enhance([checked(bgr)], [stamp]))
 
     def enhance_all(self, frames: Sequence[np.ndarray], stamps: Sequence[float | None]) -> Iterator[np.ndarray]:
-        """`enhance` for each frame in turn, faster: the network sees them together. Frames may also be uint16."""
+        """`enhance` for each frame in turn; in PyTorch the network sees them together. Frames may also be uint16."""
         frames = [checked(frame, deep=True) for frame in frames]
         if len(frames) != len(stamps):
             raise InputError(f"there are {len(frames)} frames and {len(stamps)} stamps")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,11 @@ def runtime() -> Any:
     return onnxruntime
 
 
-def open_session(path: Path, device: str, threads: int) -> Any:
-    """`device` is auto, cpu, cuda or cuda:N. With 0 `threads`, there is one for each core, up to four."""
+def open_session(path: Path, device: str, threads: int, weights: Mapping[str, Any] = {}) -> Any:
+    """`device` is auto, cpu, cuda or cuda:N. With 0 `threads`, there is one for each core, up to four.
+
+    `weights` are arrays for initializers whose data is not in the file.
+    """
     onnxruntime = runtime()
     if not path.is_file():
         raise InputError("there is no such file")
@@ -29,6 +33,8 @@ def open_session(path: Path, device: str, threads: int) -> Any:
     options.intra_op_num_threads = threads or min(len(os.sched_getaffinity(0)), 4)
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the enhancer needs those cores
     options.log_severity_level = 4  # errors are raised, and need not be printed too
+    supplied = [onnxruntime.OrtValue.ortvalue_from_numpy(weight) for weight in weights.values()]
+    options.add_external_initializers(list(weights), supplied)
     cuda = device != "cpu" and CUDA in onnxruntime.get_available_providers()
     providers = [(CUDA, {"device_id": device.partition(":")[2] or "0"}), CPU] if cuda else [CPU]
     try:

@@ -1,15 +1,15 @@
 # For pairs of raw and reference pictures, and the default model's recipe. docs/recipes.md describes each key.
 model: edge
-steps: 4500
+steps: 2800
 batch: 32
 crop: 64
 learning_rate: 0.003
 weight_decay: 0.4
 ssim_weight: 6
 smoothness_weight: 1
-highlight_weight: 30
+redness_weight: 20
 jitter: 0.05
-first_share: 0.9
+first_share: 0.75
 validation_share: 0.05
 scenes:
   hazier: 0.125

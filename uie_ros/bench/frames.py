@@ -10,14 +10,25 @@ from typing import Any
 import numpy as np
 import torch
 
-from uie_ros.engines.choice import Model, accelerated, milliseconds, on_cpu, open_model, probe_frames, trials
+from uie_ros.engines.choice import (
+    Model,
+    accelerated,
+    in_pytorch,
+    milliseconds,
+    on_cpu,
+    open_model,
+    probe_frames,
+    trials,
+)
 from uie_ros.engines.engine import Engine
-from uie_ros.engines.runners import TorchRunner
+from uie_ros.engines.onnx_runner import graph_of
+from uie_ros.engines.torch_runner import TorchRunner
 from uie_ros.evaluation.baselines import gray_world_clahe
 from uie_ros.indices import degradation_indices
 from uie_ros.kernels.frame import checked
 from uie_ros.kernels.threads import one_thread
 from uie_ros.models.architectures import SIZES, build
+from uie_ros.models.network import Network
 
 FRAMES, PIXELS = 20, 100_000_000  # at most: enough different frames that none is still in the cache, as with a camera
 ROUNDS = 3
@@ -36,7 +47,10 @@ def open_or_build(model: str) -> Model:
 def time_frames(models: Sequence[str], sizes: Sequence[tuple[int, int]], device: str) -> Iterator[Row]:
     """In milliseconds: a row for each model, engine and size. An engine that fails its check has a `fault` instead."""
     for name, model in [(name, open_or_build(name)) for name in models]:
-        for trial in trials(on_cpu(model), accelerated(model, device)):
+        offers = dict(accelerated(model, device))
+        if isinstance(model, Network) and graph_of(model):
+            offers["PyTorch on cpu"] = partial(in_pytorch, model)
+        for trial in trials(on_cpu(model), offers):
             row = {"model": name, "engine": trial.name}
             if trial.engine is None:
                 yield row | {"fault": trial.fault}
@@ -67,7 +81,7 @@ def _time_engine(engine: Engine, frames: list[np.ndarray]) -> Row:
     small = passes.thumbnail(placed[0], runner.thumbnail)
     with one_thread(), torch.inference_mode():
         row["network"] = each(runner, [[small]])
-        grid = passes.array(runner([small]).clone())[0]
+        grid = passes.array(runner([small])[0]) + 0  # a copy: a graph writes to the same place each time
         row["smoothing"] = each(lambda _: engine.steadied(grid, small, None, next(clock) / 30, 1, 0.4), [None])
         if isinstance(runner, TorchRunner) and runner.device.type == "cuda" and not runner.half:
             row["eager_network"] = each(

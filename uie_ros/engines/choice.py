@@ -16,8 +16,9 @@ import torch
 
 from uie_ros.devices import check_device, resolve_device
 from uie_ros.engines.engine import Engine
+from uie_ros.engines.onnx_runner import OnnxRunner, graph_of
 from uie_ros.engines.passes import DevicePasses, HostPasses
-from uie_ros.engines.runners import OnnxRunner, TorchRunner
+from uie_ros.engines.torch_runner import TorchRunner
 from uie_ros.errors import InputError
 from uie_ros.kernels import scan
 from uie_ros.kernels.frame import checked
@@ -48,9 +49,14 @@ def open_model(model: str | Path) -> Model:
     return Path(model).expanduser() if Path(model).suffix.lower() == ".onnx" else load_model(model)
 
 
-def on_cpu(model: Model, back_end: str = "numba") -> Engine:
-    runner = OnnxRunner(model, "cpu") if isinstance(model, Path) else TorchRunner(model, torch.device("cpu"), back_end)
-    return Engine(runner, HostPasses())
+def on_cpu(model: Model) -> Engine:
+    if isinstance(model, Path) or graph_of(model):
+        return Engine(OnnxRunner(model, "cpu"), HostPasses())
+    return in_pytorch(model)
+
+
+def in_pytorch(network: Network, back_end: str = "numba") -> Engine:
+    return Engine(TorchRunner(network, torch.device("cpu"), back_end), HostPasses())
 
 
 def accelerated(model: Model, device: str) -> Offers:
@@ -79,9 +85,12 @@ def accelerated(model: Model, device: str) -> Offers:
     }
 
 
-def choose(model: Model, device: str) -> tuple[Engine, str]:
+def choose(model: Model, device: str, direct: bool) -> tuple[Engine, str]:
     """The engine to use, and why."""
-    offers, reference = accelerated(model, device), on_cpu(model)
+    if direct and isinstance(model, Path):
+        raise InputError(f"{model} takes pictures of one size: direct mode needs the model it was exported from")
+    offers = accelerated(model, device)
+    reference = in_pytorch(model) if direct and isinstance(model, Network) else on_cpu(model)
     if not offers:
         return reference, f"using {reference.name}{': there is no CUDA device for it' * (device == 'auto')}"
     return fastest(reference, offers, reference_too=device == "auto")

@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 import torch
 
+from uie_ros.engines.onnx_runner import OnnxRunner
 from uie_ros.engines.passes import DevicePasses, HostPasses
-from uie_ros.engines.runners import OnnxRunner, TorchRunner
+from uie_ros.engines.torch_runner import TorchRunner
 from uie_ros.errors import InputError
 from uie_ros.kernels.frame import checked, thumbnail
-from uie_ros.kernels.threads import one_thread
 from uie_ros.models.colour import LUMA
 from uie_ros.smoothing import Array, Smoother
 
@@ -40,8 +40,8 @@ class Engine:
         """Each frame is recoloured when it is asked for."""
         placed = [self.passes.upload(frame) for frame in frames]
         smalls = [self.passes.thumbnail(frame, self.runner.thumbnail) for frame in placed]
-        with self._lock, one_thread(), torch.inference_mode():
-            steps = zip(self.passes.array(self.runner(smalls)), smalls, frames, stamps, strict=True)
+        with self._lock:
+            steps = zip(map(self.passes.array, self.runner(smalls)), smalls, frames, stamps, strict=True)
             grids = [self.steadied(grid, small, f.shape, stamp, strength, seconds) for grid, small, f, stamp in steps]
         return map(self._recolour, placed, grids, stamps)
 

@@ -28,8 +28,8 @@ class HostPasses:
     def thumbnail(self, frame: np.ndarray, side: int) -> np.ndarray:
         return on_host.thumbnail(frame, side)
 
-    def array(self, values: Tensor) -> np.ndarray:
-        return values.numpy(force=True)
+    def array(self, values: Tensor | np.ndarray) -> np.ndarray:
+        return values if isinstance(values, np.ndarray) else values.numpy(force=True)
 
     def cells(self, small: np.ndarray, count: int) -> np.ndarray:
         return cv2.resize(small, (count, count), interpolation=cv2.INTER_AREA)

@@ -12,8 +12,10 @@ from onnxscript import opset18 as op
 from torch import Tensor
 from torch.nn import functional as F
 
+from uie_ros.kernels import scan_portable
 from uie_ros.kernels.scan_portable import merged, unfolded
 
+SHORT = 16  # steps that are cheaper written out than in a loop
 Floats: TypeAlias = FLOAT[...]  # of any shape
 
 torch.library.define(
@@ -24,7 +26,9 @@ torch.library.register_fake("uie_ros::chunks", lambda delta, *_: torch.empty_lik
 
 def scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D: Tensor, order: Tensor) -> Tensor:
     """See `uie_ros.kernels.scan`. For tracing only, and for one picture."""
-    length, (values, delta, B, C) = u.shape[1], unfolded(u, delta, B, C, order)
+    if (length := u.shape[1]) <= SHORT:
+        return scan_portable.scan(u, delta, A, B, C, D, order, scan_portable.step_by_step)
+    values, delta, B, C = unfolded(u, delta, B, C, order)
     chunk = 1 << length.bit_length() // 2  # about the square root
 
     def in_chunks(x: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ def _windows(x: Tensor, size: int, stride: int) -> Tensor:
 
 def patches(picture: Tensor, side: int) -> Tensor:
     """(batch, rows, columns, 3, pixels)."""
-    return picture.unfold(1, side, side).unfold(2, side, side).flatten(4)
+    return picture.unflatten(2, (-1, side)).unflatten(1, (-1, side)).permute(0, 1, 3, 5, 2, 4).flatten(4)
 
 
 class Conv(nn.Conv2d):

@@ -8,43 +8,40 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from uie_ros.kernels.frame import SAMPLES
-
 QUANTILES = (0.002, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.998)
 STATISTICS = 3 * len(QUANTILES) + 3
-BINS = 255 * SAMPLES**2
 
 
 @lru_cache(maxsize=8)
-def _ranks(count: int, device: torch.device) -> Tensor:
+def ranks(count: int) -> np.ndarray:
+    return np.array([int(share * count) for share in QUANTILES])
+
+
+@lru_cache(maxsize=8)
+def _ranks_on(count: int, device: torch.device) -> Tensor:
     with torch.inference_mode(False):  # the cached tensor also serves training
-        return torch.tensor([int(share * count) for share in QUANTILES], device=device)
+        return torch.tensor(ranks(count), device=device)
+
+
+def array_quantiles(pictures: np.ndarray) -> np.ndarray:
+    """(batch, QUANTILES, 3). NumPy's sort is thirty times faster than PyTorch's on the CPU."""
+    planes = pictures.reshape(len(pictures), -1, 3).swapaxes(1, 2).copy()
+    planes.sort()
+    return planes.swapaxes(1, 2).take(ranks(planes.shape[2]), 1)
 
 
 def channel_quantiles(picture: Tensor) -> Tensor:
-    """(batch, QUANTILES, 3)."""
+    if picture.is_cpu and not picture.requires_grad:
+        return torch.from_numpy(array_quantiles(picture.numpy()))
     planes = picture.flatten(1, 2).mT
-    ranks = _ranks(planes.shape[2], planes.device)
-    if torch.compiler.is_compiling():
-        return by_counting(planes, ranks)
-    # NumPy's sort is thirty times faster than PyTorch's on the CPU.
-    quick = planes.is_cpu and not planes.requires_grad
-    ranked = torch.from_numpy(np.sort(planes.contiguous().numpy())) if quick else planes.sort().values
-    return ranked.index_select(2, ranks).mT
-
-
-def by_counting(planes: Tensor, ranks: Tensor) -> Tensor:
-    """The same from histograms, since TensorRT sorts under 3,840 values. Exact for an 8-bit frame's thumbnail."""
-    bins = (planes.clamp(0, 1) * BINS).round().long()
-    counts = planes.new_zeros(*planes.shape[:2], BINS + 1).scatter_add(2, bins, torch.ones_like(planes))
-    return (counts.cumsum(2).unsqueeze(1) <= ranks[:, None, None].float()).float().sum(3) / BINS
+    return planes.sort().values.index_select(2, _ranks_on(planes.shape[2], planes.device)).mT
 
 
 class Levels:
     """The quantiles as features, and colours centred on each channel's median and stretched by its range."""
 
-    def __init__(self, picture: Tensor) -> None:
-        levels = channel_quantiles(picture.detach())
+    def __init__(self, picture: Tensor, quantiles: Tensor | None = None) -> None:
+        levels = channel_quantiles(picture.detach()) if quantiles is None else quantiles
         _, low, _, _, _, self._median, _, _, _, high, _ = levels[:, :, None, None, None].unbind(1)
         self._black, self._stretch = low - 0.05, (high - low + 0.1).reciprocal()
         self.statistics = torch.cat([(levels.flatten(1) - 0.5) * 4, self._stretch.flatten(1).log()], 1)

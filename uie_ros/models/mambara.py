@@ -99,9 +99,9 @@ class Mambara(Network):
         risen = self.up[0](self.blocks(quarter + middle))
         return [half, quarter, risen, self.up[1](risen + half) + last]
 
-    def predict(self, picture: Tensor) -> Tensor:
+    def predict(self, picture: Tensor, quantiles: Tensor | None = None) -> Tensor:
         if self.predicts_transforms:
-            levels = Levels(picture)
+            levels = Levels(picture, quantiles)
             # A token chooses how much of a plain stretch each channel gets, and a transform on top of that.
             rest, share = self.head(self.features(picture, levels)[3]).unflatten(3, (3, 5)).split_with_sizes((4, 1), 4)
             return self.identity + 2 * share * (levels.stretching() - self.identity) + levels.unstretched(rest)

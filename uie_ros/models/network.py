@@ -46,8 +46,11 @@ class Network(nn.Module):
     def scans(self) -> bool:
         return any(isinstance(module, SS2D) for module in self.modules())
 
-    def predict(self, picture: Tensor) -> Tensor:
-        """The enhanced picture or, if the network `predicts_transforms`, its grid."""
+    def predict(self, picture: Tensor, quantiles: Tensor | None = None) -> Tensor:
+        """The enhanced picture or, if the network `predicts_transforms`, its grid.
+
+        An export supplies the picture's `channel_quantiles`, since ONNX sorts badly.
+        """
         raise NotImplementedError
 
     def forward(self, picture: Tensor) -> Tensor:

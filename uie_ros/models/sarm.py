@@ -13,6 +13,7 @@ from uie_ros.models.colour import ColourSpaces
 from uie_ros.models.layers import SS2D, Conv, Down, Up, patches
 from uie_ros.models.levels import STATISTICS, Levels
 from uie_ros.models.network import Config, Network
+from uie_ros.models.stretch import Stretch, with_contrast
 
 CASTS = 6  # red, green, blue, cyan, magenta, yellow
 
@@ -26,10 +27,13 @@ class SarmConfig(Config, frozen=True, tag="sarm"):
     estimator: bool = True
     gate: bool = True
     mamba: bool = True  # otherwise a convolution stands in for the scan
+    stretch: bool = False  # tokens also dose a stretch and local contrast
 
     def __post_init__(self) -> None:
         if not len(self.widths) == len(self.blocks) == len(self.blocks_up) + 1:
             raise ValueError("blocks needs as many entries as widths, and blocks_up one fewer")
+        if self.stretch and self.patch == 1:
+            raise ValueError("stretch needs tokens that predict transforms: a patch above 1")
         super().__post_init__()
 
     @property
@@ -37,9 +41,10 @@ class SarmConfig(Config, frozen=True, tag="sarm"):
         return self.patch << len(self.blocks_up)
 
 
+# Checkpoints refer to a size by its name.
 SIZES = {
     "paper": SarmConfig(256, 1, widths=(48, 96, 192), blocks=(1, 2, 19), blocks_up=(1, 2), states=16, expansion=2),
-    "edge": SarmConfig(64, 8, widths=(32, 48), blocks=(0, 1), blocks_up=(0,), states=4, expansion=1),
+    "edge": SarmConfig(64, 8, widths=(32, 48), blocks=(0, 1), blocks_up=(0,), states=4, expansion=1, stretch=True),
 }
 
 
@@ -128,22 +133,37 @@ class Sarm(Network):
         self.gate = nn.Linear(width, 3) if config.gate else None
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
+        self.stretch = Stretch(width) if config.stretch else None
+        if config.stretch:  # start as half a stretch, with little of equation 6's gain and an open gate
+            self.doses = nn.Linear(width, 5)
+            nn.init.zeros_(self.doses.weight)
+            self.doses.bias = nn.Parameter(torch.tensor([0.25, 0.25, 0.25, 0, 0]))
+            if self.estimator is not None:
+                nn.init.constant_(self.estimator.compensate.bias, -3)
+            if self.gate is not None:
+                self.gate.bias = nn.Parameter(torch.tensor([-2.0, 1, -2]))
 
-    def predict(self, picture: Tensor) -> Tensor:
+    def predict(self, picture: Tensor, quantiles: Tensor | None = None) -> Tensor:
         """Every stage is affine in the input, so pixels and transforms add up alike."""
-        levels, planes = Levels(picture), patches(picture, self.config.patch)
+        levels, planes = Levels(picture, quantiles), patches(picture, self.config.patch)
+        colours = planes.mean(4)
         if self.estimator is None:
             gain, image = picture.new_ones(()), self.embed(planes.flatten(3))
             light, scene = torch.zeros_like(image), image
         else:
-            light, compensation = self.estimator(levels.stretched(planes), planes.mean(4), levels.statistics)
+            light, compensation = self.estimator(levels.stretched(planes), colours, levels.statistics)
             gain = (1 + compensation).unsqueeze(4)  # equation 6
             image, scene = self.embed((planes * gain).flatten(3)), light
-        original, residual = planes, self.head(self.denoiser(image, light)).unflatten(3, (3, -1))
+        features = self.denoiser(image, light)
+        original, residual = planes, self.head(features).unflatten(3, (3, -1))
         if self.predicts_transforms:
             original, residual = self.identity, levels.unstretched(residual)
         guided = original * gain
         result = guided + residual
+        if self.stretch is not None:
+            share, within, between = self.doses(features).unsqueeze(4).split_with_sizes((3, 1, 1), 3)
+            result = result + share * (2 * (self.stretch(picture, features.mean((1, 2))) - original))
+            result = with_contrast(result, colours, within, between)
         if self.gate is not None:  # equation 25
             kept, denoised, lit = self.gate(scene.mean((1, 2))).softmax(1)[:, :, None, None, None, None].unbind(1)
             result = kept * original + denoised * result + lit * guided

@@ -24,7 +24,7 @@ def _choice(description: str, allowed: str, *, fixed: bool = False) -> Meta:
 
 class Settings(Struct, frozen=True):
     model: Annotated[str, _choice("The network", "a shipped model's name, or a model file")] = _LIBRARY["model"]
-    device: Annotated[str, _choice("Where frames are enhanced; auto takes the fastest", "auto, cpu, cuda or cuda:N", fixed=True)] = "auto"
+    device: Annotated[str, _choice("Where the model is run", "auto, cpu, cuda or cuda:N", fixed=True)] = "auto"
     strength: Annotated[
         float, Meta(ge=0.0, le=LIMITS["strength"], description="From 0, which leaves the picture as it is, to 1")
     ] = _LIBRARY["strength"]

@@ -105,6 +105,7 @@ class TargetRecipe(Recipe, frozen=True, kw_only=True):
 
     smoothness_weight: Weight = 0
     highlight_weight: Weight = 0
+    redness_weight: Weight = 0
 
 
 class SupervisedRecipe(TargetRecipe, frozen=True, kw_only=True, tag="supervised"):

@@ -20,6 +20,7 @@ from uie_ros.training.team import Team
 
 FLOOR = 5e-4  # a squared error, 33 dB, below which a picture stops pulling harder than the others
 HIGHLIGHT = 0.97
+WARM = 0.03  # red over green that sand and rock may have
 OVERSHOOT = 0.2  # the share of a value's excess beyond 0..1 that still counts, so that clipping is not free
 
 
@@ -35,8 +36,18 @@ def block_ssim(result: Tensor, target: Tensor) -> Tensor:
     return (luminance * (2 * (product - x * y) + 9e-4) / (power - x * x - y * y + 9e-4)).mean()
 
 
+def new_redness(result: Tensor, raw: Tensor) -> Tensor:
+    """How much redder than green the patches of pictures in green water have become, beyond what they showed.
+
+    Many references turn such water pink, and a network would follow them.
+    """
+    _, green, blue = raw.mean((1, 2), keepdim=True).unbind(3)
+    after, before = (shrink(x[..., :1] - x[..., 1:2], 8).squeeze(3) for x in (result, raw))
+    return ((6 * (green - blue) / (green + 0.1)).clamp(0, 1) * (after - 2 * before.relu() - WARM).relu()).mean()
+
+
 class TargetMethod(Method):
-    """Adds penalties on halos and on newly burnt-out highlights to a subclass's `fidelity`."""
+    """Adds penalties on halos, red casts and newly burnt-out highlights to a subclass's `fidelity`."""
 
     recipe: TargetRecipe
 
@@ -61,6 +72,8 @@ class TargetMethod(Method):
         loss = losses["loss"]
         if self.recipe.highlight_weight:
             loss = loss + self.recipe.highlight_weight * (result - raw.clamp_min(HIGHLIGHT)).relu().mean()
+        if self.recipe.redness_weight:
+            loss = loss + self.recipe.redness_weight * new_redness(result, raw)
         if grid is not None and grid.shape[1] > 1:
             loss = loss + self.recipe.smoothness_weight * sum(grid.diff(dim=axis).square().mean() for axis in (1, 2))
         self.learners["network"].learn(loss, self.rate(done))

@@ -1,24 +1,19 @@
-"""What turns thumbnails into grids: a network in PyTorch, or an exported one in ONNX Runtime."""
+"""Thumbnails to grids, in PyTorch."""
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uie_ros.errors import InputError
 from uie_ros.kernels import scan
 from uie_ros.kernels.graphs import Replayed
+from uie_ros.kernels.threads import one_thread
 from uie_ros.models.network import Network
-from uie_ros.onnx_sessions import CUDA, open_session
 from uie_ros.smoothing import Array
-
-ONNX_KEY, ONNX_VERSION = "uie_ros_onnx", 1  # in an exported file's metadata
 
 
 class TorchRunner:
@@ -52,27 +47,10 @@ class TorchRunner:
 
         return run
 
+    @one_thread()
+    @torch.inference_mode()
     def __call__(self, smalls: Sequence[Array]) -> Tensor:
         if len(smalls) == 1:
             self._small.copy_(torch.as_tensor(smalls[0]))
             return self._replayed()
         return self._grid(torch.stack([torch.as_tensor(small) for small in smalls]).to(self.device))
-
-
-class OnnxRunner:
-    def __init__(self, path: Path, device: str) -> None:
-        try:
-            self._session = open_session(path, device, 0)
-        except InputError as error:
-            raise InputError(f"cannot use the model {path}: {error}") from error
-        version = self._session.get_modelmeta().custom_metadata_map.get(ONNX_KEY, "")
-        if not version.isdecimal():
-            raise InputError(f"{path} was not written by `uie export`: its metadata has no {ONNX_KEY}")
-        if int(version) > ONNX_VERSION:
-            raise InputError(f"{path} has format {version}, newer than this release's {ONNX_VERSION}: upgrade uie_ros")
-        self.device = torch.device(device.replace("auto", "cuda") if CUDA in self._session.get_providers() else "cpu")
-        self.name, self.thumbnail = f"ONNX Runtime on {self.device}", self._session.get_inputs()[0].shape[1]
-
-    def __call__(self, smalls: Sequence[Array]) -> Tensor:
-        grids = [self._session.run(["grid"], {"picture": small[None]})[0] for small in smalls]
-        return torch.from_numpy(np.concatenate(grids))
