@@ -69,7 +69,7 @@ def plain(source: Path, target: Path) -> None:
 
 def threads(source: Path, target: Path) -> None:
     with patch("uie_ros.offline.bag.degradation_indices", lambda _: (0, 0, 0)):
-        enhance_bag(source, target, lambda: SimpleNamespace(enhance_all=lambda frames, _: frames))
+        enhance_bag(source, target, lambda: SimpleNamespace(enhance=lambda frame, _: frame))
 
 
 def seconds(job: Callable[[Path, Path], object], source: Path) -> float:

@@ -161,17 +161,5 @@ def bgr(image):
     return image.data.reshape(image.height, image.width, 3)
 
 
-def assert_alike(pixels, others):
-    """A network's sums round differently for a batch, which tips a rare pixel to the next level."""
-    difference = np.abs(pixels.astype(int) - others)
-    assert difference.max() <= 1 and difference.mean() < 1e-3
-
-
-def assert_rows_alike(rows, others):
-    for (time, data, *rest), (other_time, other_data, *other_rest) in zip(rows, others, strict=True):
-        assert (time, rest) == (other_time, other_rest)
-        assert_alike(np.frombuffer(data, np.uint8), np.frombuffer(other_data, np.uint8))
-
-
 def snapshot(folder):
     return {path: (path.stat().st_mtime_ns, path.is_file() and path.read_bytes()) for path in folder.rglob("*")}

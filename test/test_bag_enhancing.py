@@ -21,8 +21,6 @@ from recordings import (
     LATCHED,
     PERIOD,
     START,
-    assert_alike,
-    assert_rows_alike,
     bgr,
     contents,
     dive,
@@ -71,7 +69,7 @@ def test_each_camera_is_a_stream_of_its_own_and_all_else_is_kept(tmp_path, murky
     bow, stern = Enhancer(), Enhancer()
     results = read(new, CAMERA), read(new, "/bow/enhanced"), read(new, "/bow/degradation", INDICES)
     for number, (picture, original, image, indices) in enumerate(zip(pictures, *results, strict=True)):
-        assert_alike(bgr(image), bow.enhance(picture, (START + number * PERIOD) / 1e9))
+        np.testing.assert_array_equal(bgr(image), bow.enhance(picture, (START + number * PERIOD) / 1e9))
         assert image.header == indices.header == original.header
         assert (indices.vector.x, indices.vector.y, indices.vector.z) == degradation_indices(picture)
     assert not np.array_equal(bgr(image), bow.enhance(picture))
@@ -80,8 +78,9 @@ def test_each_camera_is_a_stream_of_its_own_and_all_else_is_kept(tmp_path, murky
     for number, (original, image) in enumerate(zip(*results, strict=True)):
         expected = stern.enhance(cv2.imdecode(original.data, cv2.IMREAD_COLOR), (START + number * PERIOD) / 1e9)
         assert (image.format, image.header) == ("bgr8; jpeg compressed bgr8", original.header)
-        files = image.data, cv2.imencode(".jpg", expected, [cv2.IMWRITE_JPEG_QUALITY, 95])[1]
-        assert cv2.PSNR(*(cv2.imdecode(file, cv2.IMREAD_COLOR) for file in files)) > 55
+        np.testing.assert_array_equal(
+            image.data, cv2.imencode(".jpg", expected, [cv2.IMWRITE_JPEG_QUALITY, 95])[1].ravel()
+        )
 
     option = form.partition(" ")[2]
     if target.is_dir():
@@ -137,9 +136,7 @@ def test_splits_stay_and_the_stream_runs_across_them(tmp_path, murky):
     rows = dive(frames(murky, 6))
     target, whole = enhanced(split(tmp_path, "sqlite3 file", rows, 3)), record(tmp_path, "sqlite3", rows)
     assert metadata(target)["relative_file_paths"] == [f"clear_{number}.db3.zstd" for number in range(3)]
-    parts, one = contents(target), contents(enhanced(whole, "whole"))
-    assert_rows_alike(parts.pop("/bow/enhanced")[1], one.pop("/bow/enhanced")[1])
-    assert parts == one
+    assert contents(target) == contents(enhanced(whole, "whole"))
 
 
 def test_the_target_s_name_chooses_a_file_or_a_folder(tmp_path, murky):
@@ -168,7 +165,7 @@ def test_a_folder_of_ros_1_bags_keeps_their_names(tmp_path, murky):
     record(source, "ros1", rows[5:], "dive_10")
     target, whole = enhanced(source), contents(enhanced(record(tmp_path, "ros1", rows), "whole"))
     first, second = (contents(target / name)["/bow/enhanced"][1] for name in ("dive_9.bag", "dive_10.bag"))
-    assert_rows_alike(first + second, whole["/bow/enhanced"][1])
+    assert first + second == whole["/bow/enhanced"][1]
 
 
 def test_names_never_clash(tmp_path, murky):
@@ -190,7 +187,7 @@ def test_one_topic_side_by_side_and_without_stamps(tmp_path, murky):
     assert {topic for topic in new if "enhanced" in topic} == {"/enhanced"}
     for picture, image, (time, _) in zip(pictures, read(new, "/enhanced"), new["/left"][1], strict=True):
         expected = np.hstack([picture, library.enhance(picture, time / 1e9)])
-        assert_alike(bgr(image)[40:], expected[40:])  # below the labels
+        np.testing.assert_array_equal(bgr(image)[40:], expected[40:])  # below the labels
 
 
 def test_bad_frames_are_kept_and_named_but_get_no_result(tmp_path, murky):
@@ -247,13 +244,13 @@ def test_memory_is_flat_at_ten_times_the_length(tmp_path, murky, form):
             tracemalloc.reset_peak()
 
     peaks, enhancer = [], Enhancer(strength=0)
-    for count in (60, 600):
+    for count in (20, 200):
         source = record(tmp_path, form, dive([murky] * count), f"dive_{count}")
         tracemalloc.start()
         enhance_bag(source, tmp_path / f"clear_{count}", lambda: enhancer, progress=forget_the_start)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < peaks[0] + 10_000_000  # the longer bag has 93 MB more
+    assert peaks[1] < peaks[0] + 4_000_000  # the longer bag has 31 MB more
 
 
 @pytest.mark.parametrize(

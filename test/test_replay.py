@@ -3,22 +3,7 @@ import time
 
 import numpy as np
 import pytest
-from recordings import (
-    CAMERA,
-    INDICES,
-    PERIOD,
-    START,
-    STORES,
-    TEXT,
-    assert_rows_alike,
-    bgr,
-    contents,
-    dive,
-    frames,
-    jpeg,
-    read,
-    record,
-)
+from recordings import CAMERA, INDICES, PERIOD, START, STORES, TEXT, bgr, contents, dive, frames, jpeg, read, record
 from rig import UIE, pixels
 
 # isort: split
@@ -47,9 +32,8 @@ def test_a_late_node_gets_every_frame_and_agrees_with_the_offline_result(rig, mu
     assert "not playing /sonar" in rig.log and "Traceback" not in rig.log
     enhance_bag(bag, tmp_path / "offline", Enhancer)
     live, offline = contents(tmp_path / "new" / "live"), contents(tmp_path / "offline")
-    for ours, theirs in (("image_raw", CAMERA), ("degradation", "/bow/degradation")):
+    for ours, theirs in (("image_raw", CAMERA), ("enhanced", "/bow/enhanced"), ("degradation", "/bow/degradation")):
         assert live[f"{rig.namespace}/camera/{ours}"][1] == offline[theirs][1]
-    assert_rows_alike(live[f"{rig.namespace}/camera/enhanced"][1], offline["/bow/enhanced"][1])
 
 
 def test_a_cut_ros_1_bag_of_jpegs_at_half_speed_with_its_clock_and_other_topics(rig, murky, tmp_path):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import logging
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -35,12 +34,11 @@ from uie_ros.media.messages import (
     stream_time,
 )
 
-AHEAD = 2  # groups that wait between two stages
+AHEAD = 3  # batches that wait between two stages
 MOST_IN_BATCH = 1000
-MOST_IN_GROUP, GROUP_BYTES = 8, 32 << 20  # of messages and pixels
 
 
-@dataclass(eq=False)
+@dataclass
 class _Camera:
     name: str
     enhancer: Enhancer
@@ -92,10 +90,10 @@ def enhance_bag(
                 writer.declare(topic for topic, count in bag.counts.items() if not count or topic in part.counts)
                 writer.add(part.extras())
                 with (
-                    _ahead(_groups(map(_decode, _batches(bag.messages(part.counts, [part]), camera_of)))) as decoded,
-                    _ahead(_enhance(group, side_by_side) for group in decoded) as groups,
+                    _ahead(map(_decode, _batches(bag.messages(part.counts, [part]), camera_of))) as decoded,
+                    _ahead(_enhance(batch, side_by_side) for batch in decoded) as batches,
                 ):
-                    for batch in itertools.chain.from_iterable(groups):
+                    for batch in batches:
                         for message in (*batch.messages, *_encode(batch)):
                             writer.write(message)
                         if batch.camera:
@@ -123,14 +121,14 @@ def _tuned() -> Iterator[None]:
 
 
 @contextmanager
-def _ahead(groups: Iterator[list[_Batch]]) -> Iterator[Iterator[list[_Batch]]]:
-    """`groups`, made on a thread of their own."""
+def _ahead(batches: Iterator[_Batch]) -> Iterator[Iterator[_Batch]]:
+    """`batches`, made on a thread of their own."""
 
-    def results() -> Iterator[list[_Batch]]:
-        pending = deque(pool.submit(next, groups, None) for _ in range(AHEAD))
-        while group := pending.popleft().result():
-            pending.append(pool.submit(next, groups, None))
-            yield group
+    def results() -> Iterator[_Batch]:
+        pending = deque(pool.submit(next, batches, None) for _ in range(AHEAD))
+        while batch := pending.popleft().result():
+            pending.append(pool.submit(next, batches, None))
+            yield batch
 
     with ThreadPoolExecutor(1) as pool:
         yield results()
@@ -159,25 +157,16 @@ def _decode(batch: _Batch) -> _Batch:
     return batch
 
 
-def _groups(batches: Iterable[_Batch]) -> Iterator[list[_Batch]]:
-    """The network's many small steps each wait for the other stages to let go of Python, so frames share them."""
-    group, size = [], 0
-    for batch in batches:
-        group.append(batch)
-        size += sum(len(message.data) for message in batch.messages) + getattr(batch.pixels, "nbytes", 0)
-        if size > GROUP_BYTES or len(group) == MOST_IN_GROUP:
-            yield group
-            group, size = [], 0
-    yield group
-
-
-def _enhance(group: list[_Batch], side_by_side: bool) -> list[_Batch]:
-    for camera in {batch.camera for batch in group if batch.camera}:
-        good = [batch for batch in group if batch.camera is camera and not batch.fault]
-        stamps = [stream_time(batch.header, batch.messages[-1].time / 1e9) for batch in good]
-        for batch, clear in zip(good, camera.enhancer.enhance_all([b.pixels for b in good], stamps), strict=True):
+def _enhance(batch: _Batch, side_by_side: bool) -> _Batch:
+    if batch.camera and not batch.fault:
+        try:
+            clear = batch.camera.enhancer.enhance(
+                batch.pixels, stream_time(batch.header, batch.messages[-1].time / 1e9)
+            )
             batch.pixels = comparison.side_by_side(batch.pixels, clear) if side_by_side else clear
-    return group
+        except InputError as error:
+            batch.fault = str(error)
+    return batch
 
 
 def _encode(batch: _Batch) -> list[Message]:
