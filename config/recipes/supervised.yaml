@@ -9,7 +9,7 @@ ssim_weight: 6
 smoothness_weight: 1
 redness_weight: 20
 jitter: 0.05
-first_share: 0.74
+first_share: 0.62
 validation_share: 0.03
 scenes:
   hazier: 0.125
