@@ -6,6 +6,7 @@ a scale of 0..1. Cells are interpolated bilinearly between their centres.
 
 from __future__ import annotations
 
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from uie_ros.limits import MAX_PIXELS
 SAMPLES = 4  # a thumbnail's pixel is the mean of SAMPLES x SAMPLES evenly spread pixels
 ROWS = 6  # rows recoloured for each load of the coefficients
 STRIPS = 3  # tasks between two rows of the grid, so that threads finish together
-BYTES_PER_THREAD = 1_200_000
+WAKING = 200_000  # a further thread costs as much as this many bytes, so the best count is a square root
 KNEE, SLOPE = 224, 0.2  # brightening beyond level KNEE counts only SLOPE, so that highlights keep their detail
 _RAMP = np.arange(LANES, dtype=np.float32)
 
@@ -72,7 +73,7 @@ def recolour(frame: np.ndarray, grid: np.ndarray) -> np.ndarray:
     if width < LANES:
         frame = checked(np.pad(frame, ((0, 0), (0, LANES - width), (0, 0))), deep=True)
     out = np.empty_like(frame)
-    share_out(_recolour, frame.size // BYTES_PER_THREAD, frame, width, np.ascontiguousarray(grid, np.float32), out)
+    share_out(_recolour, isqrt(frame.size // WAKING), frame, width, np.ascontiguousarray(grid, np.float32), out)
     return np.ascontiguousarray(out[:, :width])
 
 
