@@ -9,7 +9,6 @@ import re
 import struct
 from collections.abc import Sequence
 from functools import cache
-from io import BytesIO
 from types import SimpleNamespace
 from typing import Any
 
@@ -26,6 +25,7 @@ from rosbags.typesys.store import Typestore
 from uie_ros.errors import InputError
 from uie_ros.limits import check_size
 from uie_ros.media.depth import eight_bit
+from uie_ros.media.headers import read_header
 
 IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 INDICES = "geometry_msgs/msg/Vector3Stamped"
@@ -160,10 +160,11 @@ def _decode_compressed(message: Any) -> np.ndarray:
     if foreign_encoding(message) or data[:2] not in _CODECS:
         raise InputError(f"{what} is not a JPEG, PNG or TIFF picture")
     try:
-        header = _CODECS[data[:2]](BytesIO(data))  # reads no pixels
+        header = read_header(_CODECS[data[:2]], data)
+    except InputError:
+        raise
     except (SyntaxError, OSError, ValueError) as error:
         raise InputError(f"{what} is damaged: {error}") from error
-    check_size(*header.size)
     jpeg = header.format == "JPEG"
     try:
         pixels = cv2.imdecode(message.data, cv2.IMREAD_UNCHANGED)

@@ -8,13 +8,12 @@ import numpy as np
 from PIL import Image
 from PIL.BmpImagePlugin import BmpImageFile
 
-from uie_ros.limits import check_size
+from uie_ros.media.headers import read_header
 from uie_ros.media.pictures.picture import Picture
 
 
 def decode(data: bytes) -> Picture:
-    image = BmpImageFile(io.BytesIO(data))
-    check_size(*image.size)
+    image = read_header(BmpImageFile, data)
     mode = {"1": "L", "P": "RGB"}.get(image.mode, image.mode)
     return Picture(np.atleast_3d(np.asarray(image.convert(mode))), "BMP")
 

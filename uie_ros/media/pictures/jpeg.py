@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import re
 
 import numpy as np
@@ -10,7 +9,7 @@ import simplejpeg
 from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
 from uie_ros.errors import InputError
-from uie_ros.limits import check_size
+from uie_ros.media.headers import read_header
 from uie_ros.media.pictures.picture import CMYK, Picture
 
 QUALITY = 95
@@ -23,8 +22,7 @@ _PADDING = 100  # webcams leave a few stray bytes before a marker; more means th
 
 
 def decode(data: bytes) -> Picture:
-    header = JpegImageFile(io.BytesIO(data))
-    check_size(*header.size)
+    header = read_header(JpegImageFile, data)
     if header.mode == "CMYK":
         raise InputError(CMYK)
     try:  # a second end marker is harmless, and a missing one loses no pixels

@@ -9,7 +9,7 @@ from PIL import Image
 from PIL.WebPImagePlugin import WebPImageFile
 
 from uie_ros.errors import InputError
-from uie_ros.limits import MAX_PIXELS, check_size
+from uie_ros.media.headers import read_header
 from uie_ros.media.pictures.picture import SEVERAL, Picture
 
 QUALITY = 95
@@ -17,11 +17,7 @@ EFFORT = 25  # what "quality" means to the lossless coder
 
 
 def decode(data: bytes) -> Picture:
-    try:
-        image = WebPImageFile(io.BytesIO(data))
-    except Image.DecompressionBombError as error:  # Pillow's own limit, which is higher
-        raise InputError(f"it is past the limit of {MAX_PIXELS:,} pixels") from error
-    check_size(*image.size)
+    image = read_header(WebPImageFile, data)
     if image.n_frames > 1:
         raise InputError(SEVERAL)
     exif, xmp, icc = (image.info.get(name) or b"" for name in ("exif", "xmp", "icc_profile"))
