@@ -44,7 +44,8 @@ def assert_standard(file):
     model = onnx.load(file)
     onnx.checker.check_model(model, full_check=True)
     assert [(entry.domain, entry.version) for entry in model.opset_import] == [("", 18)] and not model.functions
-    assert "TopK" not in {node.op_type for node in model.graph.node}
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    assert all(constants[node.input[1]] <= 3840 for node in model.graph.node if node.op_type == "TopK")  # TensorRT's
     assert b"site-packages" not in file.read_bytes()
 
 

@@ -27,7 +27,8 @@ class _Outputs(nn.Module):
         result = self.network.predict(picture, counted_quantiles(picture))
         if self.network.predicts_transforms:
             return (result,)
-        return fit_grid(picture, result.clamp(0, 1)), result.clamp(0, 1)
+        enhanced = result.clamp(0, 1)
+        return fit_grid(picture, enhanced), enhanced
 
 
 def export(network: Network, path: Path) -> float:
