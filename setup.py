@@ -62,7 +62,7 @@ setup(
             "ros-jazzy-rclpy[fastrtps]==7.1.6",
             "ros-jazzy-sensor-msgs==5.3.6",
         ],
-        "dev": ["hypothesis", "mypy", "playwright", "pytest", "ruff", "triton", "types-PyYAML"],
+        "dev": ["hypothesis", "mypy", "playwright", "pytest", "pytest-xdist", "ruff", "triton", "types-PyYAML"],
     },
     zip_safe=False,
 )

@@ -23,6 +23,7 @@ from rclpy.parameter import Parameter  # noqa: E402
 from sensor_msgs.msg import CompressedImage, Image  # noqa: E402
 
 from uie_ros.models.store import load_model, save_model  # noqa: E402
+from uie_ros.nodes.profile import PROFILE_VARIABLE, use_profile  # noqa: E402
 
 UIE = [sys.executable, "-m", "uie_ros"]
 VIEWER = """
@@ -79,7 +80,12 @@ class Rig:
         self.context = rclpy.Context()
         rclpy.init(args=[], context=self.context)
         self.namespace, self._log, self.process = f"/test_{uuid.uuid4().hex[:8]}", log, None
-        self.node = rclpy.create_node("rig", namespace=self.namespace, context=self.context)
+        # As the docs ask of a camera. Fast DDS reads its profile once in a process, so every rig has the same.
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv(PROFILE_VARIABLE, "")
+            patch.delenv(PROFILE_VARIABLE)
+            use_profile()
+            self.node = rclpy.create_node("rig", namespace=self.namespace, context=self.context)
         self._executor = SingleThreadedExecutor(context=self.context)
         self._executor.add_node(self.node)
         self.frames, self.indices, self.statuses, self._beside = [], [], [], []

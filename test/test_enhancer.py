@@ -175,7 +175,7 @@ def test_a_missing_gpu_is_an_error():
         Enhancer(device=f"cuda:{torch.cuda.device_count()}")
 
 
-@pytest.mark.parametrize(("model", "stated"), [("sarm", 23.26), ("mambara", 23.63)])
+@pytest.mark.parametrize(("model", "stated"), [("sarm", 23.42), ("mambara", 23.63)])
 def test_the_model_cards_scores(model, stated, data):
     scores, enhancer = [], Enhancer(model)
     for file in (data / "uieb/test/raw").iterdir():

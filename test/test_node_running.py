@@ -21,7 +21,6 @@ from uie_ros import Enhancer, degradation_indices
 from uie_ros.models import sarm
 from uie_ros.models.architectures import build
 from uie_ros.models.store import load_model, save_model
-from uie_ros.nodes import profile
 from uie_ros.nodes.parameters import Settings
 
 
@@ -30,9 +29,6 @@ def running(tmp_path_factory):
     folder = tmp_path_factory.mktemp("running")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ROS_LOG_DIR", str(folder))
-        patch.setenv(profile.PROFILE_VARIABLE, "")
-        patch.delenv(profile.PROFILE_VARIABLE)
-        profile.use_profile()  # as the docs ask of a camera
         rig = Rig(folder / "node.log")
         rig.start("-p", "strength:=1")
         yield rig

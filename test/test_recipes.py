@@ -35,7 +35,7 @@ def test_the_paper_recipes_carry_the_published_settings():
 @pytest.mark.parametrize("tag", ["", "architecture: sarm, "])
 def test_a_recipe_without_a_method_is_supervised_and_may_spell_out_its_model(load, tag):
     fields = "thumbnail: 64, patch: 8, widths: [32, 48], blocks: [0, 1], blocks_up: [0], states: 4, expansion: 1"
-    recipe = load(QUICK.replace("edge", f"{{{tag}{fields}}}"))
+    recipe = load(QUICK.replace("edge", f"{{{tag}{fields}, stretch: true}}"))
     assert isinstance(recipe, SupervisedRecipe) and recipe.config == sarm.SIZES["edge"]
 
 
