@@ -11,6 +11,7 @@ scene_weight: 0.02
 converged: [0.004, 0.002]
 smoothness_weight: 0.002
 highlight_weight: 0.05
+redness_weight: 0.3
 scenes:
   hazier: 0.06
   elsewhere: 0.2
