@@ -18,9 +18,6 @@ from uie_ros.media.video.sound import Sound
 from uie_ros.media.video.writer import Encoder, new_video
 from uie_ros.offline.job import Job
 
-# On a thumbnail, most of the network's time is PyTorch's own, which a batch of frames shares.
-BATCH_FRAMES, BATCH_PIXELS = 16, 6_000_000
-
 
 def enhance_video(source: Path, target: Path, job: Job) -> list[str]:
     """Returns a line for each kind of damage."""
@@ -34,21 +31,14 @@ def enhance_video(source: Path, target: Path, job: Job) -> list[str]:
         encoder = _encoder(video, first, output, job)
         sounds = {track.index: Sound(track, output, origin) for track in tracks}
         start, done = round(origin / video.time_base), itertools.count(1)
-
-        def frames() -> Iterator[tuple[np.ndarray, int, int]]:
-            for item in items:
-                if isinstance(item, av.Packet):
-                    sounds[item.stream.index].write(item)
-                else:
-                    yield video.bgr(item), (item.pts or 0) - start, item.duration
-
-        coming, size = frames(), min(BATCH_PIXELS // (first.width * first.height) + 1, BATCH_FRAMES)
-        while batch := list(itertools.islice(coming, size)):
-            raws, stamps = [raw for raw, _, _ in batch], [float(time * video.time_base) for _, time, _ in batch]
-            for (raw, time, duration), enhanced in zip(batch, enhancer.enhance_all(raws, stamps), strict=True):
-                encoder.write(side_by_side(raw, enhanced) if job.side_by_side else enhanced, time, duration)
-                job.progress(next(done), total)
-            del batch, raws
+        for item in items:
+            if isinstance(item, av.Packet):
+                sounds[item.stream.index].write(item)
+                continue
+            raw, time = video.bgr(item), (item.pts or 0) - start
+            (enhanced,) = enhancer.enhance_all([raw], [float(time * video.time_base)])
+            encoder.write(side_by_side(raw, enhanced) if job.side_by_side else enhanced, time, item.duration)
+            job.progress(next(done), total)
         encoder.finish()
         for sound in sounds.values():
             sound.finish()
