@@ -1,5 +1,8 @@
 import pickle
+from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -79,3 +82,9 @@ def test_missing_weights_are_never_filled_with_random_ones(file):
     save_model(network, file)
     with pytest.raises(InputError, match=r"gate\.weight"):
         load_model(file)
+
+
+def test_a_model_of_the_first_release_gives_the_picture_that_it_gave_then():
+    released = Path(__file__).parent / "released"
+    raw, then = np.hsplit(cv2.imread(str(released / "model_1.png")), 2)
+    assert np.abs(Enhancer(released / "model_1.safetensors").enhance(raw) - then.astype(int)).max() <= 1
