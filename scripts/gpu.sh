@@ -11,7 +11,7 @@ status=0
 run() { python3 -m "$@" || status=1; }
 
 python3 -c 'import torch; print(torch.__version__, torch.cuda.get_device_name())' || exit
-run pytest -q -k 'cuda or triton' test/test_{scan,frame_kernels,models,engines,enhancer,enhance_all}.py
+run pytest -q -k 'cuda or triton' test/test_{scan,frame_kernels,models,engines,enhancer}.py
 run uie_ros bench --device cuda --model sarm --model mambara
 run uie_ros bench --device cuda --model sarm:paper --model mambara:paper --size 256x256 --no-scans
 run benchmarks.scan cuda

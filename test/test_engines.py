@@ -54,7 +54,9 @@ def test_the_packaged_graphs_are_the_networks_whatever_the_weights(architecture)
         weight.add_(0.05 * torch.randn_like(weight))
     engine = on_cpu(network)
     assert "ONNX Runtime" in engine.name
-    np.testing.assert_allclose(engine.runner(smalls.numpy()), network.grid(smalls), atol=1e-4, rtol=1e-4)
+    np.testing.assert_allclose(
+        [engine.runner(small) for small in smalls.numpy()], network.grid(smalls), atol=1e-4, rtol=1e-4
+    )
 
 
 def test_the_triton_engine_streams_as_the_cpu_does(network, whole):
@@ -64,10 +66,11 @@ def test_the_triton_engine_streams_as_the_cpu_does(network, whole):
         assert np.abs(got.astype(int) - expected).max() <= 1
 
 
-def test_the_triton_engine_takes_batches_deep_frames_and_direct_mode(network, whole):
+def test_the_triton_engine_takes_deep_frames_and_direct_mode(network, whole):
     first, second = probe_frames((30, 17))
     frames, reference = [first, checked(second * np.uint16(257), deep=True)], in_pytorch(network)
-    for got, expected in zip(*(e.enhance(frames, [0, 0.03], 0.7, 0.4) for e in (whole, reference)), strict=True):
+    for number, frame in enumerate(frames):
+        got, expected = (engine.enhance(frame, number / 30, 0.7, 0.4) for engine in (whole, reference))
         assert got.dtype == expected.dtype
         assert np.abs(got.astype(int) - expected).max() <= np.iinfo(got.dtype).max / 255
     assert agreement([whole.directly(first, 1)], [reference.directly(first, 1)]) > 50
@@ -77,14 +80,14 @@ def test_a_stream_recovers_from_values_that_are_not_finite_in_triton_too(network
     frames = probe_frames((16, 9))
     for engine in (in_pytorch(copy.deepcopy(network)), whole):
         bias = engine.runner.network.head.bias
-        expected, kept = next(engine.enhance(frames[1:], [None])), bias.clone()
+        expected, kept = engine.enhance(frames[1]), bias.clone()
         bias.fill_(np.nan)
         try:
             with pytest.raises(FloatingPointError, match="not finite"), np.errstate(invalid="ignore"):
-                next(engine.enhance(frames[:1], [0], seconds=0.4))
+                engine.enhance(frames[0], 0, seconds=0.4)
         finally:
             bias.copy_(kept)
-        np.testing.assert_array_equal(next(engine.enhance(frames[1:], [0.03], seconds=0.4)), expected)
+        np.testing.assert_array_equal(engine.enhance(frames[1], 0.03, seconds=0.4), expected)
 
 
 @pytest.mark.parametrize(
@@ -114,8 +117,8 @@ def test_engines_that_fail_or_differ_are_passed_over_and_named(network, small_tr
         fastest(reference, offers, reference_too=False)
     engine, why = fastest(reference, offers | {"right": lambda: in_pytorch(network, "portable")}, reference_too=False)
     assert why.startswith("using float32 network on cpu with the portable scan")
-    frames = probe_frames(choice.SIZE)[1:]
-    np.testing.assert_array_equal(next(engine.enhance(frames, [0.01], seconds=9)), next(engine.enhance(frames, [None])))
+    frame = probe_frames(choice.SIZE)[1]
+    np.testing.assert_array_equal(engine.enhance(frame, 0.01, seconds=9), engine.enhance(frame))
 
 
 @pytest.mark.parametrize(("times", "winner"), [([3, 2], "portable"), ([2, 3], "ONNX")])

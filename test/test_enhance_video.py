@@ -114,7 +114,7 @@ def test_ten_bits_are_enhanced_before_they_are_rounded(tmp_path):
     (frame, _) = frames_of(enhanced(source, ten_bit=True))
     assert frame.format.name == "yuv420p10le"
     result = frame.to_ndarray(format="gray16le") / 257
-    exact = next(Enhancer().enhance_all([ramp], [None]))[..., 1] / 257
+    exact = Enhancer().enhance_deep(ramp)[..., 1] / 257
     coarse = Enhancer().enhance((ramp / 257).round().astype(np.uint8))[..., 1]
     assert np.abs(result - exact).mean() < np.abs(coarse - exact).mean() + 0.5
     assert len(np.unique(result[32])) > 2 * len(np.unique(coarse[32]))

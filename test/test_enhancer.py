@@ -183,3 +183,12 @@ def test_the_model_cards_scores(model, stated, data):
         raw, reference = (cv2.resize(picture, (256, 256), interpolation=cv2.INTER_AREA) for picture in pair)
         scores.append(cv2.PSNR(enhancer.enhance(raw), reference))
     assert np.mean(scores) == pytest.approx(stated, abs=0.01)
+
+
+@pytest.mark.parametrize("direct", [False, True])
+def test_a_deep_frame_rounds_to_the_shallow_result(murky, device, direct):
+    enhancer, frame = Enhancer(device=device, direct=direct), murky[:40, :60]
+    deep = enhancer.enhance_deep(frame * np.uint16(257))
+    assert deep.dtype == np.uint16 and np.abs(deep / 257 - enhancer.enhance(frame)).max() < 0.52
+    with pytest.raises(InputError, match="uint8 or uint16"):
+        enhancer.enhance_deep(frame / 255)

@@ -37,7 +37,7 @@ def exported(tmp_path_factory):
 
 def assert_same_stream(model, file, murky):
     frames, stamps = [np.roll(murky, 5 * n, 1) for n in range(3)], [0, 0.03, 0.06]
-    assert agreement(*(list(Enhancer(m, "cpu").enhance_all(frames, stamps)) for m in (model, file))) > 55
+    assert agreement(*(list(map(Enhancer(m, "cpu").enhance, frames, stamps)) for m in (model, file))) > 55
 
 
 def assert_standard(file):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -66,31 +65,25 @@ class Enhancer:
 
     def warm_up(self) -> None:
         """Compile and load the kernels now, rather than on the first frame."""
-        next(self._engine.enhance([checked(np.zeros((64, 64, 3), np.uint8))], [None]))
+        self._engine.enhance(checked(np.zeros((64, 64, 3), np.uint8)))
 
     def enhance(self, bgr: np.ndarray, stamp: float | None = None) -> np.ndarray:
         """A new uint8 (height, width, 3) BGR frame from one of the same kind.
 
         With a `stamp` in seconds the frame belongs to the stream. Without, it neither uses nor changes its memory.
         """
-        return next(self._enhance([checked(bgr)], [stamp]))
+        return self.enhance_deep(checked(bgr), stamp)
 
-    def enhance_all(self, frames: Sequence[np.ndarray], stamps: Sequence[float | None]) -> Iterator[np.ndarray]:
-        """`enhance` for each frame in turn; in PyTorch the network sees them together. Frames may also be uint16."""
-        frames = [checked(frame, deep=True) for frame in frames]
-        if len(frames) != len(stamps):
-            raise InputError(f"there are {len(frames)} frames and {len(stamps)} stamps")
-        return self._enhance(frames, stamps)
-
-    def _enhance(self, frames: Sequence[np.ndarray], stamps: Sequence[float | None]) -> Iterator[np.ndarray]:
-        for stamp in stamps:
-            if stamp is not None and not math.isfinite(stamp):
-                raise InputError(f"stamp must be a finite number of seconds, not {stamp}")
-        if self.strength == 0 or not frames:
-            return map(np.copy, frames)
+    def enhance_deep(self, bgr: np.ndarray, stamp: float | None = None) -> np.ndarray:
+        """As `enhance`, but the frame may also be uint16, with 65535 for white. The result has its depth."""
+        frame = checked(bgr, deep=True)
+        if stamp is not None and not math.isfinite(stamp):
+            raise InputError(f"stamp must be a finite number of seconds, not {stamp}")
+        if self.strength == 0:
+            return frame.copy()
         if self.direct:
-            return (self._engine.directly(frame, self.strength) for frame in frames)
-        return self._engine.enhance(frames, stamps, self.strength, self.smoothing)
+            return self._engine.directly(frame, self.strength)
+        return self._engine.enhance(frame, stamp, self.strength, self.smoothing)
 
 
 def within_limit(name: str, value: float) -> float:

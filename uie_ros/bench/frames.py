@@ -80,14 +80,14 @@ def _time_engine(engine: Engine, frames: list[np.ndarray]) -> Row:
     row["thumbnail"] = each(partial(passes.thumbnail, side=runner.thumbnail), placed)
     small = passes.thumbnail(placed[0], runner.thumbnail)
     with one_thread(), torch.inference_mode():
-        row["network"] = each(runner, [[small]])
-        grid = passes.array(runner([small])[0]) + 0  # a copy: a graph writes to the same place each time
+        row["network"] = each(runner, [small])
+        grid = passes.array(runner(small)) + 0  # a copy: a graph writes to the same place each time
         row["smoothing"] = each(lambda _: engine.steadied(grid, small, None, next(clock) / 30, 1, 0.4), [None])
         if isinstance(runner, TorchRunner) and runner.device.type == "cuda" and not runner.half:
             row["eager_network"] = each(
                 runner.prepared(runner.network.grid), [torch.as_tensor(small)[None].to(runner.device)]
             )
     row["transform"] = each(partial(passes.recolour, grid=grid), placed)
-    row["whole"] = each(lambda frame: next(engine.enhance([frame], [next(clock) / 30], seconds=0.4)), frames)
+    row["whole"] = each(lambda frame: engine.enhance(frame, next(clock) / 30, seconds=0.4), frames)
     row |= {"indices": each(degradation_indices, frames), "baseline": each(gray_world_clahe, frames)}
     return row | {"speedup": row["baseline"] / row["whole"]}

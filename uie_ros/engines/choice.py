@@ -117,7 +117,7 @@ def trials(reference: Engine, offers: Offers) -> Iterator[Trial]:
             engine = make()
             name = engine.name
             for _ in range(REHEARSALS if engine is not reference else 0):
-                next(engine.enhance(frames[:1], [None]))
+                engine.enhance(frames[0])
             results = stream(engine, frames)
             expected = expected or results
             if (decibels := agreement(results, expected)) < AGREEMENT:
@@ -145,7 +145,7 @@ def probe_frames(size: tuple[int, int]) -> list[np.ndarray]:
 
 
 def stream(engine: Engine, frames: list[np.ndarray]) -> list[np.ndarray]:
-    return [next(engine.enhance([frame], [number / 30], seconds=0.4)) for number, frame in enumerate(frames)]
+    return [engine.enhance(frame, number / 30, seconds=0.4) for number, frame in enumerate(frames)]
 
 
 def agreement(results: list[np.ndarray], expected: list[np.ndarray]) -> float:

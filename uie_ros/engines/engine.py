@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cv2
@@ -35,15 +34,18 @@ class Engine:
         self._smoother = Smoother()
 
     def enhance(
-        self, frames: Sequence[np.ndarray], stamps: Sequence[float | None], strength: float = 1, seconds: float = 0
-    ) -> Iterator[np.ndarray]:
-        """Each frame is recoloured when it is asked for."""
-        placed = [self.passes.upload(frame) for frame in frames]
-        smalls = [self.passes.thumbnail(frame, self.runner.thumbnail) for frame in placed]
+        self, frame: np.ndarray, stamp: float | None = None, strength: float = 1, seconds: float = 0
+    ) -> np.ndarray:
+        placed = self.passes.upload(frame)
+        small = self.passes.thumbnail(placed, self.runner.thumbnail)
         with self._lock:
-            steps = zip(map(self.passes.array, self.runner(smalls)), smalls, frames, stamps, strict=True)
-            grids = [self.steadied(grid, small, f.shape, stamp, strength, seconds) for grid, small, f, stamp in steps]
-        return map(self._recolour, placed, grids, stamps)
+            grid = self.steadied(self.passes.array(self.runner(small)), small, frame.shape, stamp, strength, seconds)
+        try:
+            return self.passes.recolour(placed, grid)
+        except FloatingPointError:
+            if stamp is not None:
+                self.reset()  # or the stream's average would never be finite again
+            raise
 
     def steadied(
         self, grid: Array, small: Array, size: object, stamp: float | None, strength: float, seconds: float
@@ -54,14 +56,6 @@ class Engine:
         if stamp is not None:
             change = self._smoother(change, colours, size, stamp, seconds)
         return self._identity + strength * change
-
-    def _recolour(self, frame: Array, grid: Array, stamp: float | None) -> np.ndarray:
-        try:
-            return self.passes.recolour(frame, grid)
-        except FloatingPointError:
-            if stamp is not None:
-                self.reset()  # or the stream's average would never be finite again
-            raise
 
     @torch.inference_mode()
     def directly(self, frame: np.ndarray, strength: float) -> np.ndarray:

@@ -6,7 +6,6 @@ has each edge size's graph, traced from the same code, and any model of that siz
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,12 +41,9 @@ class OnnxRunner:
         picture, *self._more_inputs = self._session.get_inputs()
         self.name, self.thumbnail = f"ONNX Runtime on {self.device}", picture.shape[1]
 
-    def __call__(self, smalls: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return [self._grid(small[None])[0] for small in smalls]
-
-    def _grid(self, picture: np.ndarray) -> np.ndarray:
-        given = {"quantiles": array_quantiles(picture)} if self._more_inputs else {}
-        return self._session.run(["grid"], {"picture": picture, **given})[0]
+    def __call__(self, small: np.ndarray) -> np.ndarray:
+        given = {"quantiles": array_quantiles(small[None])} if self._more_inputs else {}
+        return self._session.run(["grid"], {"picture": small[None], **given})[0][0]
 
 
 def _exported(path: Path, device: str) -> Any:

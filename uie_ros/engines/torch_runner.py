@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -49,8 +49,6 @@ class TorchRunner:
 
     @one_thread()
     @torch.inference_mode()
-    def __call__(self, smalls: Sequence[Array]) -> Tensor:
-        if len(smalls) == 1:
-            self._small.copy_(torch.as_tensor(smalls[0]))
-            return self._replayed()
-        return self._grid(torch.stack([torch.as_tensor(small) for small in smalls]).to(self.device))
+    def __call__(self, small: Array) -> Tensor:
+        self._small.copy_(torch.as_tensor(small))
+        return self._replayed()[0]

@@ -75,7 +75,7 @@ def _format(picture: Picture, source: Path, target: Path) -> str:
 
 
 def _enhanced(picture: Picture, source: Path, name: str, enhancer: Enhancer, job: Job) -> bytes:
-    result = picture.recoloured(next(enhancer.enhance_all([picture.bgr()], [None])))
+    result = picture.recoloured(enhancer.enhance_deep(picture.bgr()))
     if job.side_by_side:
         result = result.turned_upright()
         result = replace(result, pixels=side_by_side(picture.turned_upright().pixels, result.pixels))

@@ -36,7 +36,7 @@ def enhance_video(source: Path, target: Path, job: Job) -> list[str]:
                 sounds[item.stream.index].write(item)
                 continue
             raw, time = video.bgr(item), (item.pts or 0) - start
-            (enhanced,) = enhancer.enhance_all([raw], [float(time * video.time_base)])
+            enhanced = enhancer.enhance_deep(raw, float(time * video.time_base))
             encoder.write(side_by_side(raw, enhanced) if job.side_by_side else enhanced, time, item.duration)
             job.progress(next(done), total)
         encoder.finish()
