@@ -31,6 +31,7 @@ def main(device: torch.device, models: list[str]) -> None:
         with scan.using(torch.compiler.disable(scan.back_end(back_end))):
             compiled = torch.compile(runner.network.grid)
             with torch.autocast(device.type, torch.float16, runner.half, cache_enabled=False):
+                compiled(picture)  # compiles
                 fused = time_call(partial(compiled, picture), device)
         print(f"{model}, {runner.name}: {plain:.2f} ms, and {fused:.2f} ms compiled")
 

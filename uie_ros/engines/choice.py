@@ -6,7 +6,6 @@ import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,7 +71,7 @@ def accelerated(model: Model, device: str) -> Offers:
     back_ends = scan.allowed("cuda")[: None if model.scans else 1]
     # Without a working Triton the frame stays on the CPU. An edge network only waits for launches, in any precision.
     plans = [(back_end, False, False) for back_end in back_ends]
-    if triton := find_spec("triton") is not None:
+    if triton := "triton" in scan.installed("cuda"):
         plans.append((back_ends[0], False, True))
     if not model.predicts_transforms:
         plans.append((back_ends[0], True, triton))

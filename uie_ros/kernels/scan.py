@@ -23,6 +23,7 @@ from importlib.util import find_spec
 
 import torch
 from torch import Tensor
+from torch.torch_version import TorchVersion
 
 from uie_ros.errors import InputError
 
@@ -36,6 +37,7 @@ BACK_ENDS = {
     "mamba-ssm": ("scan_mamba", "cuda", "selective_scan_cuda"),
     "portable": ("scan_portable", None, "torch"),
 }
+OLDEST_TRITON = "3.3"  # the first with tuples
 _chosen: ContextVar[Kernel | None] = ContextVar("scan", default=None)
 
 
@@ -52,7 +54,13 @@ def selective_scan(u: Tensor, delta: Tensor, A: Tensor, B: Tensor, C: Tensor, D:
 
 def installed(device: str) -> list[str]:
     """The back ends for that kind of device, the preferred first."""
-    return [name for name, (_, kind, needs) in BACK_ENDS.items() if kind in (device, None) and find_spec(needs)]
+    return [name for name, (_, kind, needs) in BACK_ENDS.items() if kind in (device, None) and _usable(needs)]
+
+
+def _usable(module: str) -> bool:
+    if not find_spec(module):
+        return False
+    return module != "triton" or TorchVersion(import_module(module).__version__) >= OLDEST_TRITON
 
 
 def allowed(device: str) -> list[str]:
