@@ -14,7 +14,7 @@ from uie_ros.kernels import scan
 from uie_ros.onnx_sessions import CUDA, runtime
 
 SCAN_REMEDIES = {
-    "triton": f"Triton {scan.OLDEST_TRITON} or later, with a C compiler, gives the fast scan and puts frames on the GPU",
+    "triton": f"`pip install triton` ({scan.OLDEST_TRITON} or later) and a C compiler put scans and frames on the GPU",
     "mamba-ssm": "optional, and only of use with its selective_scan_cuda extension",
 }
 
