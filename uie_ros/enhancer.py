@@ -72,11 +72,13 @@ class Enhancer:
 
         With a `stamp` in seconds the frame belongs to the stream. Without, it neither uses nor changes its memory.
         """
-        return self.enhance_deep(checked(bgr), stamp)
+        return self._enhance(checked(bgr), stamp)
 
     def enhance_deep(self, bgr: np.ndarray, stamp: float | None = None) -> np.ndarray:
         """As `enhance`, but the frame may also be uint16, with 65535 for white. The result has its depth."""
-        frame = checked(bgr, deep=True)
+        return self._enhance(checked(bgr, deep=True), stamp)
+
+    def _enhance(self, frame: np.ndarray, stamp: float | None) -> np.ndarray:
         if stamp is not None and not math.isfinite(stamp):
             raise InputError(f"stamp must be a finite number of seconds, not {stamp}")
         if self.strength == 0:

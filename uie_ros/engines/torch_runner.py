@@ -30,9 +30,9 @@ class TorchRunner:
                 # Autocast would convert these anew for each frame. Everything else stays float32.
                 if isinstance(layer, nn.Linear | nn.Conv2d):
                     layer.to(torch.float16 if half else torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.network, self._grid = network, self.prepared(network.grid)
+        self.network = network
         self._small = torch.empty(1, self.thumbnail, self.thumbnail, 3, device=device)
-        self._replayed = Replayed(partial(self._grid, self._small), device)
+        self._replayed = Replayed(partial(self.prepared(network.grid), self._small), device)
 
     def prepared(self, work: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
         """`work`, under this runner's precision and back end."""
