@@ -134,7 +134,7 @@ def test_bad_compressed_frames(murky):
         ("jpeg", jpeg[:30], "damaged"),
         ("jpeg", jpeg[: len(jpeg) // 2], "cut short"),
         ("png", cv2.imencode(".png", murky)[1][:999], "cut short"),
-        ("jpeg", jpeg[:size] + b"\x75\x30" * 2 + jpeg[size + 4 :], "^[^:]* is past the limit"),
+        ("jpeg", jpeg[:size] + b"\x75\x30" * 2 + jpeg[size + 4 :], "^(30000x30000|the picture) is past the limit"),
         ("jpeg", jpeg[:size] + b"\x23\x28" * 2 + jpeg[size + 4 :], "9000x9000 is past the limit"),
     ]:
         with pytest.raises(InputError, match=reason):
