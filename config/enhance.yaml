@@ -4,6 +4,7 @@
     model: sarm      # a shipped model's name, or a model file
     device: auto     # auto, cpu, cuda or cuda:N
     strength: 1.0    # 0 leaves the picture as it is
+    clarity: 1.0     # 0 corrects colour only; 2 shows all that can be shown
     smoothing: 0.4   # seconds; 0 turns smoothing over time off
     bypass: false    # publish the camera's frames as they are
     jpeg_quality: 95 # of camera/enhanced/compressed, 1 to 100

@@ -12,6 +12,7 @@ TOPICS = {"input": "camera/image_raw", "output": "camera/enhanced", "degradation
 TOPICS |= {f"{eye}_{name}": topic.replace("camera", eye) for eye in ("left", "right") for name, topic in TOPICS.items()}
 OVERRIDES = {
     "model": (str, "A shipped model or a file"),
+    "clarity": (float, "From 0, which corrects colour only, to 2, which shows all that can be shown"),
     "stereo": (bool, "Enhance left_input and right_input with one correction"),
 }
 

@@ -28,4 +28,5 @@ scan_triton.scan(u.to(getattr(torch, sys.argv[2])).requires_grad_(), *rest).sum(
 for dtype in (torch.uint8, torch.uint16):
     frame = torch.zeros(48, 64, 3, dtype=dtype)
     frame_triton.thumbnail(frame, 64)
-    frame_triton.recolour(frame, torch.zeros(8, 8, 3, 4))
+    for black in (None, torch.zeros(1)):
+        frame_triton.recolour(frame, torch.zeros(8, 8, 3, 4), black)

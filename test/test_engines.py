@@ -9,7 +9,7 @@ import torch
 from uie_ros import Enhancer, InputError
 from uie_ros.engines import choice
 from uie_ros.engines.choice import agreement, fastest, in_pytorch, on_cpu, probe_frames, stream
-from uie_ros.engines.engine import Engine
+from uie_ros.engines.engine import Engine, Settings
 from uie_ros.engines.passes import PINNED, DevicePasses, HostPasses
 from uie_ros.engines.torch_runner import TorchRunner
 from uie_ros.kernels import scan
@@ -46,17 +46,20 @@ def changed(network, value):
 
 
 @pytest.mark.parametrize("architecture", SIZES)
-def test_the_packaged_graphs_are_the_networks_whatever_the_weights(architecture):
+@pytest.mark.parametrize("size", ["edge", "vehicle"])
+def test_the_packaged_graphs_are_the_networks_whatever_the_weights(architecture, size):
     """After a change to a network, run python -m uie_ros.export.graphs."""
     torch.manual_seed(0)
-    network, smalls = build(SIZES[architecture]["edge"]).requires_grad_(False), torch.rand(2, 64, 64, 3) ** 2
+    network, smalls = build(SIZES[architecture][size]).requires_grad_(False), torch.rand(2, 64, 64, 3) ** 2
     for weight in network.state_dict().values():
-        weight.add_(0.05 * torch.randn_like(weight))
+        weight.add_((0.05 if size == "edge" else 0.02) * torch.randn_like(weight))
     engine = on_cpu(network)
     assert "ONNX Runtime" in engine.name
-    np.testing.assert_allclose(
-        [engine.runner(small) for small in smalls.numpy()], network.grid(smalls), atol=1e-4, rtol=1e-4
-    )
+    for small in smalls.numpy():
+        for got, expected in zip(engine.runner(small), in_pytorch(network).runner(small), strict=True):
+            assert (got is None) == (expected is None)
+            if got is not None:
+                np.testing.assert_allclose(got, expected, atol=1e-4, rtol=1e-4)
 
 
 def test_the_triton_engine_streams_as_the_cpu_does(network, whole):
@@ -70,10 +73,12 @@ def test_the_triton_engine_takes_deep_frames_and_direct_mode(network, whole):
     first, second = probe_frames((30, 17))
     frames, reference = [first, checked(second * np.uint16(257), deep=True)], in_pytorch(network)
     for number, frame in enumerate(frames):
-        got, expected = (engine.enhance(frame, number / 30, 0.7, 0.4) for engine in (whole, reference))
+        got, expected = (
+            engine.enhance(frame, number / 30, Settings(0.7, 0.5 + number, 0.4)) for engine in (whole, reference)
+        )
         assert got.dtype == expected.dtype
         assert np.abs(got.astype(int) - expected).max() <= np.iinfo(got.dtype).max / 255
-    assert agreement([whole.directly(first, 1)], [reference.directly(first, 1)]) > 50
+    assert agreement([whole.directly(first)], [reference.directly(first)]) > 50
 
 
 def test_a_stream_recovers_from_values_that_are_not_finite_in_triton_too(network, whole):
@@ -84,10 +89,10 @@ def test_a_stream_recovers_from_values_that_are_not_finite_in_triton_too(network
         bias.fill_(np.nan)
         try:
             with pytest.raises(FloatingPointError, match="not finite"), np.errstate(invalid="ignore"):
-                engine.enhance(frames[0], 0, seconds=0.4)
+                engine.enhance(frames[0], 0, Settings(smoothing=0.4))
         finally:
             bias.copy_(kept)
-        np.testing.assert_array_equal(engine.enhance(frames[1], 0.03, seconds=0.4), expected)
+        np.testing.assert_array_equal(engine.enhance(frames[1], 0.03, Settings(smoothing=0.4)), expected)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +123,7 @@ def test_engines_that_fail_or_differ_are_passed_over_and_named(network, small_tr
     engine, why = fastest(reference, offers | {"right": lambda: in_pytorch(network, "portable")}, reference_too=False)
     assert why.startswith("using float32 network on cpu with the portable scan")
     frame = probe_frames(choice.SIZE)[1]
-    np.testing.assert_array_equal(engine.enhance(frame, 0.01, seconds=9), engine.enhance(frame))
+    np.testing.assert_array_equal(engine.enhance(frame, 0.01, Settings(smoothing=9)), engine.enhance(frame))
 
 
 @pytest.mark.parametrize(("times", "winner"), [([3, 2], "portable"), ([2, 3], "ONNX")])

@@ -14,37 +14,42 @@ from uie_ros.kernels.threads import claim, one_thread, share_out
 from uie_ros.models.network import apply_grid, displayable
 
 sides, seeds = st.integers(1, 90), st.integers(0, 999)
+blacks = st.sampled_from([None, 0.0, 0.08, 0.25])
 
 
 def noise(height, width, seed=0):
     return checked(np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8))
 
 
-def assert_recolours_as_defined(frame, grid, recolour=recolour):
+def assert_recolours_as_defined(frame, grid, black=None, recolour=recolour):
     white = np.iinfo(frame.dtype).max
     rgb = torch.tensor(frame / white).flip(2)[None]
-    expected = (displayable(apply_grid(torch.from_numpy(grid)[None].double(), rgb), rgb)[0] * white).flip(2).numpy()
-    assert np.abs(recolour(frame, grid) - expected).max() <= (0.52 if white == 255 else 0.6)
+    result = apply_grid(torch.from_numpy(grid)[None].double(), rgb)
+    expected = (displayable(result, rgb, black)[0] * white).flip(2).numpy()
+    assert np.abs(recolour(frame, grid, black) - expected).max() <= (0.52 if white == 255 else 0.6)
 
 
-@given(sides, sides, st.integers(1, 20), st.integers(1, 20), seeds)
-def test_recolour_is_the_rounded_definition(height, width, rows, columns, seed):
+@given(sides, sides, st.integers(1, 20), st.integers(1, 20), seeds, blacks, st.sampled_from([1, 3, 8]))
+def test_recolour_is_the_rounded_definition(height, width, rows, columns, seed, black, dimming):
     grid = np.random.default_rng(seed).normal(0.1, 0.6, (rows, columns, 3, 4)).astype(np.float32)
-    assert_recolours_as_defined(noise(height, width, seed), grid)
+    assert_recolours_as_defined(checked(noise(height, width, seed) // dimming), grid, black)
 
 
+@pytest.mark.parametrize("black", [None, 0.25])
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 @given(st.integers(1, 30), st.integers(1, 30), st.integers(1, 20), st.integers(1, 20), seeds)
 @settings(max_examples=8)
-def test_the_triton_passes_follow_the_same_definitions(dtype, height, width, rows, columns, seed):
+def test_the_triton_passes_follow_the_same_definitions(dtype, black, height, width, rows, columns, seed):
     kernels, random = pytest.importorskip("uie_ros.kernels.frame_triton"), np.random.default_rng(seed)
     frame = checked(random.integers(0, np.iinfo(dtype).max, (height, width, 3), dtype, endpoint=True), deep=True)
     device = "cuda" if torch.cuda.is_available() else "cpu"
 
     def in_triton(*arrays):
-        return kernels.recolour(*(torch.tensor(array, device=device) for array in arrays)).numpy(force=True)
+        tensors = [array if array is None else torch.tensor(array, device=device) for array in arrays]
+        return kernels.recolour(*tensors).numpy(force=True)
 
-    assert_recolours_as_defined(frame, random.normal(0.1, 0.6, (rows, columns, 3, 4)).astype(np.float32), in_triton)
+    grid = random.normal(0.1, 0.6, (rows, columns, 3, 4)).astype(np.float32)
+    assert_recolours_as_defined(frame, grid, black, in_triton)
     small = kernels.thumbnail(torch.tensor(frame, device=device), rows).numpy(force=True)
     np.testing.assert_allclose(small, thumbnail(frame, rows), atol=1e-6)
 
@@ -55,10 +60,26 @@ def test_recolour_on_several_threads():
     )
 
 
-@given(sides, sides, seeds)
-def test_the_identity_grid_is_exact(height, width, seed):
+@given(sides, sides, seeds, blacks)
+def test_the_identity_grid_is_exact(height, width, seed, black):
     frame = noise(height, width, seed)
-    np.testing.assert_array_equal(recolour(frame, np.tile(np.eye(3, 4), (16, 16, 1, 1))), frame)
+    np.testing.assert_array_equal(recolour(frame, np.tile(np.eye(3, 4), (16, 16, 1, 1)), black), frame)
+
+
+@given(seeds)
+def test_no_transform_lifts_the_black_level_or_tints_a_white_that_stays_bright(seed):
+    grid = np.random.default_rng(seed).uniform(0.3, 2, (3, 3, 3, 4))
+    border = checked(noise(20, 20, seed) // 16)
+    assert (recolour(border, grid, 16 / 255).max(2) <= border.max(2)).all()
+    assert recolour(checked(np.full((20, 20, 3), 255, np.uint8)), grid, 0.0).min() == 255
+
+
+def test_a_brightened_buoy_keeps_its_hue_and_saturation():
+    buoy = checked(np.uint8([[[120, 225, 240]]]))
+    before, after = (
+        cv2.cvtColor(x, cv2.COLOR_BGR2HSV)[0, 0] for x in (buoy, recolour(buoy, np.eye(3, 4)[None, None] + 0.3, 0.0))
+    )
+    assert after.tolist() == [before[0], pytest.approx(before[1], abs=1), 255]
 
 
 def test_brightened_highlights_keep_their_order():
@@ -111,11 +132,11 @@ def test_one_thread_restores_the_setting():
     assert torch.get_num_threads() == before
 
 
-@given(sides, sides, seeds)
-def test_deep_frames_follow_the_same_definition_to_16_bits(height, width, seed):
+@given(sides, sides, seeds, blacks)
+def test_deep_frames_follow_the_same_definition_to_16_bits(height, width, seed, black):
     random = np.random.default_rng(seed)
     frame = checked(random.integers(0, 65536, (height, width, 3), np.uint16), deep=True)
-    assert_recolours_as_defined(frame, random.normal(0.1, 0.6, (5, 7, 3, 4)).astype(np.float32))
+    assert_recolours_as_defined(frame, random.normal(0.1, 0.6, (5, 7, 3, 4)).astype(np.float32), black)
     np.testing.assert_array_equal(recolour(frame, np.tile(np.eye(3, 4), (16, 16, 1, 1))), frame)
     shallow = noise(height, width, seed)
     np.testing.assert_allclose(thumbnail(shallow * np.uint16(257), 8), thumbnail(shallow, 8), atol=1e-6)

@@ -10,6 +10,8 @@ from pathlib import Path
 
 CONFIG = Path(__file__).parent / "config"
 WEIGHTS = Path(__file__).parent / "weights"
+FINDER_WEIGHTS = WEIGHTS / "finder.weights"
+FINDER_GRAPH = WEIGHTS / "finder.graph"
 
 
 @contextmanager

@@ -5,6 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from uie_ros.scene import on_scene_alone
+
 SIDE = 128  # of the thumbnail that the statistics come from
 COMPENSATION = 0.7  # of Ancuti et al.'s transfer from green to a weaker channel
 GREYNESS = 0.4  # how far the channels' means move towards each other
@@ -18,12 +20,18 @@ COARSEST = 8  # pixels to the shorter side of the pyramid's top
 
 
 def fuse(bgr: np.ndarray) -> np.ndarray:
-    """Equation 26, from and to uint8 BGR of any size."""
-    colour = _colour_branch(bgr)
+    """Equation 26, from and to uint8 BGR of any size. Borders and overlays count for nothing, and stay as they are."""
+    fused = on_scene_alone(fuse_scene, cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB) * np.float32(1 / 255))
+    return cv2.cvtColor(cv2.convertScaleAbs(fused, alpha=255), cv2.COLOR_RGB2BGR)
+
+
+def fuse_scene(rgb: np.ndarray) -> np.ndarray:
+    """As `fuse`, from and to float32 RGB in 0..1, for a picture that has neither borders nor overlays."""
+    colour = _colour_branch(cv2.cvtColor(cv2.convertScaleAbs(rgb, alpha=255), cv2.COLOR_RGB2BGR))
     first, second = (branch * np.float32(1 / 255) for branch in (colour, _detail_branch(colour)))
     weights = _weight(first), _weight(second)
     fused = first + _weighted_bands(second - first, weights[1] / (weights[0] + weights[1]))
-    return cv2.convertScaleAbs(fused.clip(0, 1), alpha=255)
+    return cv2.cvtColor(fused.clip(0, 1), cv2.COLOR_BGR2RGB)
 
 
 def _colour_branch(bgr: np.ndarray) -> np.ndarray:

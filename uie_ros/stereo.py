@@ -16,9 +16,12 @@ import numpy as np
 
 from uie_ros.enhancer import Enhancer
 from uie_ros.kernels.frame import checked, recolour, thumbnail
+from uie_ros.models.colour import LUMA
+from uie_ros.scene import scene_mask
 from uie_ros.smoothing import Smoother
+from uie_ros.transforms import Transforms
 
-SIDE = 128  # of the thumbnail on which the transform is fitted
+SIDE = 64  # of the thumbnail on which the transform is fitted
 RIDGE = 1e-5  # pulls the fit of a flat picture towards a plain shift, so that it cannot amplify noise
 EARLY, LATE = 0.02, 1.0  # seconds by which the other camera's frame may be older or newer, and still be the partner
 MEMORY = 128  # frames that wait for their partners
@@ -27,7 +30,7 @@ MEMORY = 128  # frames that wait for their partners
 class _Given(NamedTuple):
     eye: str
     stamp: float
-    grid: np.ndarray | None  # None leaves the frame as it is
+    transforms: Transforms | None  # None leaves the frame as it is
     lent: bool = False  # by a frame of another stamp
     error: Exception | None = None
 
@@ -54,7 +57,9 @@ class StereoPair:
                 self._given.append(given)
         if given.error:
             raise RuntimeError(given.error)
-        return bgr if given.grid is None else recolour(frame, given.grid)
+        if given.transforms is None:
+            return bgr
+        return _recoloured(frame, given.transforms.grid, given.transforms.black)
 
     def _partner(self, eye: str, stamp: float) -> _Given | None:
         """The other camera's frame of this stamp or, for cameras that are not synchronised, the nearest."""
@@ -76,14 +81,30 @@ class StereoPair:
             del self._given[index]
         return partner
 
-    def _fit(self, enhancer: Enhancer | None, frame: np.ndarray, stamp: float) -> np.ndarray | None:
+    def _fit(self, enhancer: Enhancer | None, frame: np.ndarray, stamp: float) -> Transforms | None:
         if enhancer is None or enhancer.strength == 0:
             return None
-        small = cv2.convertScaleAbs(thumbnail(frame, SIDE), alpha=255)
-        enhanced = enhancer.enhance(cv2.cvtColor(small, cv2.COLOR_RGB2BGR))
-        both = np.dstack([small, cv2.cvtColor(enhanced, cv2.COLOR_BGR2RGB)])[::2, ::2].reshape(-1, 6) / 255
-        both[:, 3:] -= both[:, :3]
-        mean, spread = both.mean(0), np.cov(both.T)
-        matrix = np.linalg.solve(spread[:3, :3] + RIDGE * np.eye(3), spread[:3, 3:]).T
-        grid = (np.eye(3, 4) + np.column_stack([matrix, mean[3:] - matrix @ mean[:3]]))[None, None]
-        return self._smoother(grid, mean[None, None, :3], None, stamp, enhancer.smoothing)
+        grid, _, black = enhancer.transforms(frame)
+        rgb = thumbnail(frame, SIDE)
+        small = cv2.cvtColor(cv2.convertScaleAbs(rgb, alpha=255), cv2.COLOR_RGB2BGR)
+        scene = scene_mask(rgb)
+        before, after = (picture[scene][:, ::-1] / 255 for picture in (small, _recoloured(small, grid, black)))
+        shared = Transforms(_nearest_transform(before, after)[None, None], before.mean(0)[None, None], black)
+        return self._smoother(shared, None, stamp, enhancer.smoothing)
+
+
+def _recoloured(bgr: np.ndarray, grid: np.ndarray, black: np.ndarray | None) -> np.ndarray:
+    return recolour(checked(bgr), grid, None if black is None else black.item())
+
+
+def _nearest_transform(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """The 3x4 transform that best turns one list of RGB colours into the other, without lowering contrast.
+
+    One transform cannot even out a lamp's pool. A plain fit would flatten the whole picture in the attempt.
+    """
+    spread = np.cov(np.hstack([before, after - before]).T)
+    own, luma = spread[:3, :3] + RIDGE * np.eye(3), np.array(LUMA)
+    change = np.linalg.solve(own, spread[:3, 3:]).T
+    lost = -(luma @ change @ own @ luma) / (luma @ own @ luma)
+    change += max(lost, 0) * luma
+    return np.eye(3, 4) + np.column_stack([change, (after - before).mean(0) - change @ before.mean(0)])

@@ -20,7 +20,7 @@ from uie_ros.engines.choice import (
     probe_frames,
     trials,
 )
-from uie_ros.engines.engine import Engine
+from uie_ros.engines.engine import Engine, Settings
 from uie_ros.engines.onnx_runner import graph_of
 from uie_ros.engines.torch_runner import TorchRunner
 from uie_ros.evaluation.baselines import gray_world_clahe
@@ -32,6 +32,7 @@ from uie_ros.models.network import Network
 
 FRAMES, PIXELS = 20, 100_000_000  # at most: enough different frames that none is still in the cache, as with a camera
 ROUNDS = 3
+STREAMING = Settings(smoothing=0.4)
 
 Row = dict[str, Any]
 
@@ -81,13 +82,14 @@ def _time_engine(engine: Engine, frames: list[np.ndarray]) -> Row:
     small = passes.thumbnail(placed[0], runner.thumbnail)
     with one_thread(), torch.inference_mode():
         row["network"] = each(runner, [small])
-        grid = passes.array(runner(small)) + 0  # a copy: a graph writes to the same place each time
-        row["smoothing"] = each(lambda _: engine.steadied(grid, small, None, next(clock) / 30, 1, 0.4), [None])
+        predicted = runner(small)
+        row["smoothing"] = each(lambda _: engine.adjusted(predicted, None, next(clock) / 30, STREAMING), [None])
+        transforms = engine.adjusted(predicted, None, None, STREAMING)
         if isinstance(runner, TorchRunner) and runner.device.type == "cuda" and not runner.half:
             row["eager_network"] = each(
                 runner.prepared(runner.network.grid), [torch.as_tensor(small)[None].to(runner.device)]
             )
-    row["transform"] = each(partial(passes.recolour, grid=grid), placed)
-    row["whole"] = each(lambda frame: engine.enhance(frame, next(clock) / 30, seconds=0.4), frames)
+    row["transform"] = each(partial(passes.recolour, grid=transforms.grid, black=transforms.black), placed)
+    row["whole"] = each(lambda frame: engine.enhance(frame, next(clock) / 30, STREAMING), frames)
     row |= {"indices": each(degradation_indices, frames), "baseline": each(gray_world_clahe, frames)}
     return row | {"speedup": row["baseline"] / row["whole"]}

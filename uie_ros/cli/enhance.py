@@ -7,6 +7,8 @@ from typing import Annotated
 
 import typer
 
+from uie_ros.cli.terminal import Clarity
+
 
 def enhance(
     source: Annotated[Path, typer.Argument(metavar="INPUT", help="A picture, a folder of them, a video or a bag.")],
@@ -16,6 +18,7 @@ def enhance(
         list[str] | None, typer.Option(help="A bag's camera. May be repeated.", show_default="all")
     ] = None,
     strength: Annotated[float, typer.Option(min=0, max=1, help="0 changes nothing.")] = 1.0,
+    clarity: Clarity = 1.0,
     side_by_side: Annotated[bool, typer.Option("--side-by-side", help="Put the input left of the result.")] = False,
     ten_bit: Annotated[bool, typer.Option("--ten-bit", help="Write 10-bit video, which few browsers play.")] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")] = False,
@@ -43,6 +46,7 @@ def enhance(
             model=model,
             device=device,
             strength=strength,
+            clarity=clarity,
             topics=topic or (),
             side_by_side=side_by_side,
             ten_bit=ten_bit,

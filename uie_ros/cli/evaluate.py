@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from uie_ros.cli.terminal import parse_size, plain_console, plain_table
+from uie_ros.cli.terminal import Clarity, parse_size, plain_console, plain_table
 
 if TYPE_CHECKING:
     from uie_ros.evaluation.scores import Scores
@@ -26,6 +26,7 @@ def evaluate(
     report: Annotated[Path | None, typer.Option(help="Write a self-contained HTML report.")] = None,
     resize: Annotated[str | None, typer.Option(metavar="WxH", help="Resize first, as papers do to 256x256.")] = None,
     every: Annotated[int, typer.Option(min=1, metavar="N", help="Score every Nth frame of each camera.")] = 1,
+    clarity: Clarity = 1.0,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an existing CSV file or report.")] = False,
 ) -> None:
@@ -57,6 +58,7 @@ def evaluate(
             size=size,
             every=every,
             device=device,
+            clarity=clarity,
             gallery=gallery if report else None,
             advance=lambda: progress.advance(task),
             warn=lambda problem: errors.out(f"error: {printable(problem)}", highlight=False),

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from uie_ros.cli.terminal import Clarity
 from uie_ros.errors import InputError
 from uie_ros.nodes.checkup import NO_ROS
 
@@ -26,12 +27,13 @@ def demo(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")] = Path("demo_output"),
     model: Annotated[str, typer.Option(help="A shipped model's name, or a model file.")] = "sarm",
     frames: Annotated[int, typer.Option(min=1, help="The length of the simulated dive.")] = 180,
+    clarity: Clarity = 1.0,
 ) -> None:
     """Play footage through the real node; leave a side-by-side video, the frame rate and the latency."""
     require_ros()
     from uie_ros.nodes import demo
 
-    demo.demo(footage and footage.expanduser(), output, model, frames)
+    demo.demo(footage and footage.expanduser(), output, model, frames, clarity)
 
 
 def require_ros() -> None:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from uie_ros.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
+
+Clarity = Annotated[float, typer.Option(min=0, max=2, help="0 corrects colour only; 2 shows all that can be shown.")]
 
 
 def parse_size(option: str, text: str) -> tuple[int, int]:

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from uie_ros.devices import check_device, resolve_device
-from uie_ros.engines.engine import Engine
+from uie_ros.engines.engine import Engine, Settings
 from uie_ros.engines.onnx_runner import OnnxRunner, graph_of
 from uie_ros.engines.passes import DevicePasses, HostPasses
 from uie_ros.engines.torch_runner import TorchRunner
@@ -144,7 +144,7 @@ def probe_frames(size: tuple[int, int]) -> list[np.ndarray]:
 
 
 def stream(engine: Engine, frames: list[np.ndarray]) -> list[np.ndarray]:
-    return [engine.enhance(frame, number / 30, seconds=0.4) for number, frame in enumerate(frames)]
+    return [engine.enhance(frame, number / 30, Settings(smoothing=0.4)) for number, frame in enumerate(frames)]
 
 
 def agreement(results: list[np.ndarray], expected: list[np.ndarray]) -> float:

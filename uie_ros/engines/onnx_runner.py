@@ -1,7 +1,7 @@
 """Thumbnails to grids, in ONNX Runtime.
 
-An edge network is some 200 tiny operations, on which PyTorch spends far more time than on arithmetic. So the package
-has each edge size's graph, traced from the same code, and any model of that size lends it its weights.
+A small network is hundreds of tiny operations, on which PyTorch spends far more time than on arithmetic. So the package
+has each small size's graph, traced from the same code, and any model of that size lends it its weights.
 """
 
 from __future__ import annotations
@@ -18,13 +18,18 @@ from uie_ros.models.architectures import SIZES
 from uie_ros.models.levels import array_quantiles
 from uie_ros.models.network import Network
 from uie_ros.onnx_sessions import CUDA, open_session
+from uie_ros.transforms import Transforms
 
 ONNX_KEY, ONNX_VERSION = "uie_ros_onnx", 1  # in an exported file's metadata
 
 
 def graph_of(network: Network) -> Path | None:
-    names = [name for name, sizes in SIZES.items() if sizes["edge"] == network.config]
-    return WEIGHTS / f"{names[0]}_edge.graph" if names else None
+    """The packaged graph of a network, if it is of one of the small sizes."""
+    for architecture, sizes in SIZES.items():
+        for size in ("edge", "vehicle"):
+            if sizes[size] == network.config:
+                return WEIGHTS / f"{architecture}_{size}.graph"
+    return None
 
 
 class OnnxRunner:
@@ -39,11 +44,17 @@ class OnnxRunner:
             self._session = open_session(graph, device, 1, self._weights)
         self.device = torch.device(device if CUDA in self._session.get_providers() else "cpu")
         picture, *self._more_inputs = self._session.get_inputs()
+        offered = {output.name for output in self._session.get_outputs()}
+        self._outputs = [name for name in Transforms._fields if name in offered]
         self.name, self.thumbnail = f"ONNX Runtime on {self.device}", picture.shape[1]
 
-    def __call__(self, small: np.ndarray) -> np.ndarray:
+    def __call__(self, small: np.ndarray) -> Transforms:
         given = {"quantiles": array_quantiles(small[None])} if self._more_inputs else {}
-        return self._session.run(["grid"], {"picture": small[None], **given})[0][0]
+        grid, *more = self._session.run(self._outputs, {"picture": small[None], **given})
+        if not more:
+            return Transforms(grid[0], small)
+        scene, black = more
+        return Transforms(grid[0], scene[0], black)
 
 
 def _exported(path: Path, device: str) -> Any:

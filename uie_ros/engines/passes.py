@@ -34,10 +34,10 @@ class HostPasses:
     def cells(self, small: np.ndarray, count: int) -> np.ndarray:
         return cv2.resize(small, (count, count), interpolation=cv2.INTER_AREA)
 
-    def recolour(self, frame: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    def recolour(self, frame: np.ndarray, grid: np.ndarray, black: np.ndarray | None = None) -> np.ndarray:
         if not np.isfinite(grid).all():
             raise FloatingPointError(NOT_FINITE)
-        return on_host.recolour(frame, grid)
+        return on_host.recolour(frame, grid, None if black is None else black.item())
 
 
 class DevicePasses:
@@ -57,17 +57,17 @@ class DevicePasses:
     def thumbnail(self, frame: Tensor, side: int) -> Tensor:
         return self._kernels.thumbnail(frame, side)
 
-    def array(self, values: Tensor) -> Tensor:
-        return values.to(self._device)
+    def array(self, values: Tensor | np.ndarray) -> Tensor:
+        return torch.as_tensor(values, device=self._device)
 
     def cells(self, small: Tensor, count: int) -> Tensor:
         return shrink(small[None], len(small) // count)[0]
 
-    def recolour(self, frame: Tensor, grid: Tensor) -> np.ndarray:
+    def recolour(self, frame: Tensor, grid: Tensor, black: Tensor | None = None) -> np.ndarray:
         """The result is the very memory that was downloaded to; PyTorch reuses it once the caller lets go."""
         out = torch.empty(frame.shape, dtype=frame.dtype, pin_memory=self._cuda and len(self._lent) < PINNED)
         finite = grid.isfinite().all()
-        out.copy_(self._kernels.recolour(frame, grid), non_blocking=True)
+        out.copy_(self._kernels.recolour(frame, grid, black), non_blocking=True)
         if not finite.item():  # which also waits for the download
             raise FloatingPointError(NOT_FINITE)
         result = out.numpy()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,13 +39,14 @@ def evaluate(
     size: tuple[int, int] | None = None,
     every: int = 1,
     device: str = "auto",
+    clarity: float = 1.0,
     gallery: Gallery | None = None,
     advance: Callable[[], None] = lambda: None,
     warn: Callable[[str], None] = lambda problem: None,
 ) -> Scores:
     """Score every `every`th frame of each camera. A `gallery` gets the pictures, and has the input scored too."""
-    scores = Scores(source, list(dict.fromkeys(models)), size, every)
-    methods = {model: _method(model, device) for model in scores.models + ["none"] * bool(gallery)}
+    scores = Scores(source, list(dict.fromkeys(models)), size, every, clarity)
+    methods = {model: _method(model, device, clarity) for model in scores.models + ["none"] * bool(gallery)}
     networks = [method for model, method in methods.items() if model not in BASELINES]
     seen: Counter[str] = Counter()
 
@@ -96,16 +98,17 @@ def _scored(frames: Iterable[Enhanced]) -> Iterator[tuple[Enhanced, dict[str, Sc
         yield from (future.result() for future in pending)
 
 
-def _method(model: str, device: str) -> Method:
+def _method(model: str, device: str, clarity: float) -> Method:
     if model in BASELINES:
         return lambda shot, bgr: BASELINES[model](bgr)
     from uie_ros.enhancer import Enhancer
 
+    new_enhancer = partial(Enhancer, model, device, clarity=clarity)
     try:
-        spare = [Enhancer(model, device)]  # now, so that a bad model stops the run before it starts
+        spare = [new_enhancer()]  # now, so that a bad model stops the run before it starts
     except InputError as error:
         if Path(model).expanduser().exists() or model not in str(error):
             raise
         raise InputError(f"{error}, nor one of {', '.join(BASELINES)}") from error
-    by_camera: dict[str, Enhancer] = defaultdict(lambda: spare.pop() if spare else Enhancer(model, device))
+    by_camera: dict[str, Enhancer] = defaultdict(lambda: spare.pop() if spare else new_enhancer())
     return lambda shot, bgr: by_camera[shot.stream].enhance(bgr, shot.seconds)

@@ -34,6 +34,7 @@ class Scores:
     models: list[str]
     size: tuple[int, int] | None
     every: int
+    clarity: float = 1.0
     metrics: list[str] = field(default_factory=list)
     tracks: dict[str, Track] = field(default_factory=lambda: defaultdict(Track))
     problems: list[str] = field(default_factory=list)
@@ -57,7 +58,8 @@ class Scores:
         size = "resized to {}x{} before enhancing".format(*self.size) if self.size else "at native size"
         chosen = f", one in every {self.every}" if self.every > 1 else ""
         fidelity = "; PSNR and SSIM over RGB" if "psnr" in self.metrics else ""
-        return f"{self.frames:,} frame{'s' * (self.frames != 1)}{chosen}, {size}{fidelity}"
+        clarity = f", at clarity {self.clarity:g}" if self.clarity != 1 else ""
+        return f"{self.frames:,} frame{'s' * (self.frames != 1)}{chosen}, {size}{clarity}{fidelity}"
 
     def mean(self, model: str, camera: str | None = None) -> Score:
         tracks = self.tracks.values() if camera is None else [self.tracks[camera]]

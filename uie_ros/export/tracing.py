@@ -14,6 +14,7 @@ from uie_ros.export import scan
 from uie_ros.kernels.frame import SAMPLES
 from uie_ros.kernels.scan import using
 from uie_ros.models.levels import ranks
+from uie_ros.models.vehicle.stages import Correction
 from uie_ros.onnx_sessions import runtime
 
 OPSET = 18
@@ -41,6 +42,13 @@ def trace(module: nn.Module, inputs: Mapping[str, Tensor], outputs: Sequence[str
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # stack traces, with the paths of the machine that exported
     return program.model_proto
+
+
+def named_outputs(correction: Correction) -> dict[str, Tensor]:
+    """The parts of a correction that an engine needs, by their names in a graph."""
+    if correction.black is None:
+        return {"grid": correction.grid}
+    return {"grid": correction.grid, "scene": correction.scene, "black": correction.black.flatten()}
 
 
 def counted_quantiles(picture: Tensor) -> Tensor:

@@ -11,30 +11,33 @@ from torch import Tensor, nn
 from uie_ros.engines.choice import AGREEMENT, agreement, in_pytorch, on_cpu, probe_frames, stream
 from uie_ros.engines.onnx_runner import ONNX_KEY, ONNX_VERSION
 from uie_ros.errors import InputError
-from uie_ros.export.tracing import counted_quantiles, trace
+from uie_ros.export.tracing import counted_quantiles, named_outputs, trace
 from uie_ros.files import atomically
 from uie_ros.models.network import Network, fit_grid
 
 
 class _Outputs(nn.Module):
-    """The grid; and from a network that paints pixels, those as well."""
+    """The grid; from a `vehicle` network also the scene and its black level; from one that paints pixels, those."""
 
     def __init__(self, network: Network) -> None:
         super().__init__()
         self.network = network
 
     def forward(self, picture: Tensor) -> tuple[Tensor, ...]:
-        result = self.network.predict(picture, counted_quantiles(picture))
+        quantiles = counted_quantiles(picture)
         if self.network.predicts_transforms:
-            return (result,)
-        enhanced = result.clamp(0, 1)
+            return tuple(named_outputs(self.network.correction(picture, quantiles)).values())
+        enhanced = self.network.predict(picture, quantiles).clamp(0, 1)
         return fit_grid(picture, enhanced), enhanced
 
 
 def export(network: Network, path: Path) -> float:
     """Returns the PSNR of what ONNX Runtime makes of a frame, against PyTorch."""
     inputs = {"picture": torch.zeros(1, network.thumbnail, network.thumbnail, 3)}
-    model = trace(_Outputs(network), inputs, ["grid"] if network.predicts_transforms else ["grid", "enhanced"])
+    outputs = ["grid", "enhanced"]
+    if network.predicts_transforms:
+        outputs = list(named_outputs(network.correction(inputs["picture"])))
+    model = trace(_Outputs(network), inputs, outputs)
     onnx.helper.set_model_props(model, {ONNX_KEY: str(ONNX_VERSION)})
     frames = probe_frames((640, 480))[:1]
     with atomically(path) as scratch:

@@ -13,7 +13,19 @@ import numpy as np
 from numba import njit
 
 from uie_ros.errors import InputError
-from uie_ros.kernels.lanes import LANES, clamp, load, load_pixels, prefetch, splat, store, store_pixels
+from uie_ros.kernels.lanes import (
+    LANES,
+    any_above,
+    clamp,
+    load,
+    load_pixels,
+    maximum,
+    minimum,
+    prefetch,
+    splat,
+    store,
+    store_pixels,
+)
 from uie_ros.kernels.threads import claim, share_out
 from uie_ros.limits import MAX_PIXELS
 
@@ -22,6 +34,9 @@ ROWS = 6  # rows recoloured for each load of the coefficients
 STRIPS = 3  # tasks between two rows of the grid, so that threads finish together
 WAKING = 200_000  # a further thread costs as much as this many bytes, so the best count is a square root
 KNEE, SLOPE = 224, 0.2  # brightening beyond level KNEE counts only SLOPE, so that highlights keep their detail
+TOE = 8  # Above the black level, a pixel's brightest channel rises at most this many times as fast as it did.
+BRIGHT, RAMP = 200, 40  # From level BRIGHT, over RAMP levels, a result returns to the pixel's own hue and saturation...
+RED_LEAD = 25  # ...provided that the pixel's own red is within this many levels of being as bright.
 _RAMP = np.arange(LANES, dtype=np.float32)
 
 
@@ -67,13 +82,17 @@ def thumbnail(frame: Any, side: int) -> Any:
     return small
 
 
-def recolour(frame: np.ndarray, grid: np.ndarray) -> np.ndarray:
-    """A new frame: each pixel of a `checked` frame through the grid's transform at its place, then the shoulder."""
+def recolour(frame: np.ndarray, grid: np.ndarray, black: float | None = None) -> np.ndarray:
+    """A new frame: each pixel of a `checked` frame through the grid's transform at its place, then the shoulder.
+
+    `uie_ros.models.network.displayable` defines the shoulder, and what a `black` level does.
+    """
     width = frame.shape[1]
     if width < LANES:
         frame = checked(np.pad(frame, ((0, 0), (0, LANES - width), (0, 0))), deep=True)
     out = np.empty_like(frame)
-    share_out(_recolour, isqrt(frame.size // WAKING), frame, width, np.ascontiguousarray(grid, np.float32), out)
+    grid = np.ascontiguousarray(grid, np.float32)
+    share_out(_recolour, isqrt(frame.size // WAKING), frame, width, grid, black, out)
     return np.ascontiguousarray(out[:, :width])
 
 
@@ -105,15 +124,37 @@ def _weights(planes: Any, i: int, x: int) -> Any:
 
 
 @njit(forceinline=True)
-def _channel(above: Any, change: Any, share: Any, pixels: Any, own: int, white: int) -> Any:
+def _channel(above: Any, change: Any, share: Any, pixels: Any) -> Any:
     blue, green, red = pixels
     upper = above[3] + above[0] * red + above[1] * green + above[2] * blue
-    value = upper + share * (change[3] + change[0] * red + change[1] * green + change[2] * blue)
-    return clamp(value, 0, clamp(value * SLOPE + (KNEE * white / 255 + 0.5) * (1 - SLOPE), pixels[own], white))
+    return upper + share * (change[3] + change[0] * red + change[1] * green + change[2] * blue)
+
+
+@njit(forceinline=True)
+def _shoulder(value: Any, own: Any, white: int) -> Any:
+    """Here and below, a transformed value has 0.5 added, so that cutting off its fraction rounds it."""
+    return clamp(value, 0, clamp(value * SLOPE + (KNEE * white / 255 + 0.5) * (1 - SLOPE), own, white))
+
+
+@njit(forceinline=True)
+def _keeping_colour(blue: Any, green: Any, red: Any, pixels: Any, black: float, white: int) -> Any:
+    own_blue, own_green, own_red = pixels
+    level, floor = white / 255, (1 - TOE) * black * white
+    blue, green, red = maximum(blue, 0.5), maximum(green, 0.5), maximum(red, 0.5)
+    peak = maximum(maximum(blue, green), red)
+    if not any_above(peak, minimum(own_green * TOE + floor, BRIGHT * level)):  # Most pixels are mid-tones.
+        return blue, green, red
+    peak, own_peak = maximum(peak - 0.5, 1e-3), maximum(maximum(own_blue, own_green), maximum(own_red, 1e-3))
+    ceiling = clamp(minimum(peak * SLOPE + KNEE * level * (1 - SLOPE), own_peak * TOE + floor), own_peak, white)
+    kept = clamp(minimum(peak, own_red + RED_LEAD * level) * (1 / (RAMP * level)) - BRIGHT / RAMP, 0, 1)
+    scale = minimum(peak, ceiling) / (peak * own_peak)
+    new, old = scale * own_peak * (1 - kept), scale * peak * kept
+    half = 0.5 - 0.5 * new
+    return blue * new + own_blue * old + half, green * new + own_green * old + half, red * new + own_red * old + half
 
 
 @njit(nogil=True, cache=True)
-def _recolour(counter: Any, frame: Any, width: int, grid: Any, out: Any) -> None:
+def _recolour(counter: Any, frame: Any, width: int, grid: Any, black: Any, out: Any) -> None:
     height, padded, _ = frame.shape
     count, white = len(grid), np.iinfo(frame.dtype).max
     above, change = np.empty((3, 4, padded + LANES), np.float32), np.empty((3, 4, padded + LANES), np.float32)
@@ -137,6 +178,14 @@ def _recolour(counter: Any, frame: Any, width: int, grid: Any, out: Any) -> None
                     prefetch(frame, (y + ROWS, x, 0))
                     prefetch(out, (y + ROWS, x, 0))
                     pixels = load_pixels(frame, (y, x, 0))
-                    blue, green = _channel(b0, b1, share, pixels, 0, white), _channel(g0, g1, share, pixels, 1, white)
-                    store_pixels(out, (y, x, 0), (blue, green, _channel(r0, r1, share, pixels, 2, white)))
+                    blue = _channel(b0, b1, share, pixels)
+                    green = _channel(g0, g1, share, pixels)
+                    red = _channel(r0, r1, share, pixels)
+                    if black is None:  # Numba compiles each case apart.
+                        blue = _shoulder(blue, pixels[0], white)
+                        green = _shoulder(green, pixels[1], white)
+                        red = _shoulder(red, pixels[2], white)
+                    else:
+                        blue, green, red = _keeping_colour(blue, green, red, pixels, black, white)
+                    store_pixels(out, (y, x, 0), (blue, green, red))
                     share += count / height

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Generic, TypeVar
 
 import torch
-from torch import Tensor
 
 REHEARSALS = 3
 
+Result = TypeVar("Result")
 
-class Replayed:
+
+class Replayed(Generic[Result]):
     """Calls `work`, which must read and write only fixed tensors. On CUDA, later calls replay it as a graph."""
 
     _graph: torch.cuda.CUDAGraph
-    _result: Tensor
+    _result: Result
 
-    def __init__(self, work: Callable[[], Tensor], device: torch.device) -> None:
+    def __init__(self, work: Callable[[], Result], device: torch.device) -> None:
         self._work, self._calls = work, 0
         self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
 
-    def __call__(self) -> Tensor:
+    def __call__(self) -> Result:
         if self._stream is None:
             return self._work()
         self._calls += 1

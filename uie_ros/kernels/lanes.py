@@ -1,7 +1,7 @@
 """Sixteen float32 values as one Numba value, so that kernels do not depend on the auto-vectoriser.
 
-LLVM splits the vector to suit the processor: one AVX-512 register, two AVX2 or four NEON. `+`, `-` and `*` work
-between vectors and with scalars. Memory access is unchecked: callers keep all sixteen lanes inside the array.
+LLVM splits the vector to suit the processor: one AVX-512 register, two AVX2 or four NEON. `+`, `-`, `*` and `/`
+work between vectors and with scalars. Memory access is unchecked: callers keep all sixteen lanes inside the array.
 """
 
 from __future__ import annotations
@@ -86,6 +86,7 @@ def _define(instruction: str, *operations: Callable[..., Any]) -> None:
 _define("fadd", operator.add, operator.iadd)
 _define("fsub", operator.sub)
 _define("fmul", operator.mul)
+_define("fdiv", operator.truediv)
 
 
 @intrinsic
@@ -204,16 +205,38 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-@intrinsic
-def clamp(_: Any, value: Any, low: Any, high: Any) -> Any:
+def _choice(comparison: str) -> Any:
+    """A function that takes, lane by lane, its first argument where that compares so with the second."""
+
+    def choose(_: Any, first: Any, second: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            vectors = _vectors(context, builder, signature, values)
+            return builder.select(builder.fcmp_ordered(comparison, *vectors), *vectors)
+
+        return lanes(first, second), generate
+
+    return intrinsic(choose)
+
+
+maximum = _choice(">")
+minimum = _choice("<")
+
+
+@njit(forceinline=True)
+def clamp(value: Any, low: Any, high: Any) -> Any:
     """`value` held within `low`..`high`; NaN gives `low`."""
+    return minimum(maximum(value, low), high)
+
+
+@intrinsic
+def any_above(_: Any, value: Any, limit: Any) -> Any:
+    """Whether `value` is above `limit` in any lane."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector, floor, ceiling = _vectors(context, builder, signature, values)
-        vector = builder.select(builder.fcmp_ordered(">", vector, floor), vector, floor)
-        return builder.select(builder.fcmp_ordered("<", vector, ceiling), vector, ceiling)
+        above = builder.bitcast(builder.fcmp_ordered(">", *values), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", above, above.type(0))
 
-    return lanes(lanes, low, high), generate
+    return types.boolean(lanes, lanes), generate
 
 
 @intrinsic

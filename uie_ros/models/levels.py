@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 QUANTILES = (0.002, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 0.998)
 STATISTICS = 3 * len(QUANTILES) + 3
@@ -35,6 +36,19 @@ def channel_quantiles(picture: Tensor) -> Tensor:
         return torch.from_numpy(array_quantiles(picture.numpy()))
     planes = picture.flatten(1, 2).mT
     return planes.sort().values.index_select(2, _ranks_on(planes.shape[2], planes.device)).mT
+
+
+def rough_quantiles(planes: Tensor) -> Tensor:
+    """Stands in for `channel_quantiles` inside a graph, where sorting every pixel is slow. `planes` is channels-first.
+
+    The two outer quantiles at each end are those of a quarter of the pixels. The rest are those of 4x4 means.
+    """
+    pixels = planes[:, :, ::2, ::2].flatten(2)
+    outer, inner = (int(share * pixels.shape[2]) for share in QUANTILES[:2])
+    lows, highs = torch.cat([-pixels, pixels], 1).topk(inner + 1).values.chunk(2, 1)
+    means = F.avg_pool2d(planes, 4).flatten(2).sort().values
+    middle = [means[:, :, int(share * means.shape[2])] for share in QUANTILES[2:-2]]
+    return torch.stack([-lows[:, :, outer], -lows[:, :, inner], *middle, highs[:, :, inner], highs[:, :, outer]], 1)
 
 
 class Levels:

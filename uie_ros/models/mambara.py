@@ -7,6 +7,7 @@ from typing import Annotated
 
 import torch
 from msgspec import Meta
+from msgspec.structs import replace
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -23,6 +24,7 @@ class MambaraConfig(Config, frozen=True, tag="mambara"):
     blocks: Annotated[int, Meta(ge=0, le=32)] = 6
     states: Annotated[int, Meta(ge=1, le=256)] = 64
     mamba: bool = True  # otherwise the TG-Mamba modules are left out
+    vehicle: bool = False  # adds the stages of `uie_ros.models.vehicle`
 
     @property
     def multiple(self) -> int:
@@ -30,6 +32,7 @@ class MambaraConfig(Config, frozen=True, tag="mambara"):
 
 
 SIZES = {"paper": MambaraConfig(256, 1, (64, 128, 256)), "edge": MambaraConfig(64, 4, (16, 24, 32))}
+SIZES["vehicle"] = replace(SIZES["edge"], vehicle=True)
 
 
 class InstanceNorm(nn.Module):

@@ -10,8 +10,10 @@ from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from uie_ros.kernels.frame import KNEE, SLOPE
+from uie_ros.kernels.frame import BRIGHT, KNEE, RAMP, RED_LEAD, SLOPE, TOE
 from uie_ros.models.layers import SS2D
+from uie_ros.models.vehicle.layers import SIDE
+from uie_ros.models.vehicle.stages import Correction, VehicleStages
 
 FIT_CELL = 8  # thumbnail pixels to a fitted cell's side
 FIT_RIDGE = 1e-4  # pulls a flat cell's fit towards a plain shift, so that it cannot amplify noise
@@ -24,6 +26,12 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
     def __post_init__(self) -> None:
         if self.thumbnail % self.multiple:
             raise ValueError(f"thumbnail must be a multiple of {self.multiple}")
+        if self.for_vehicles and (self.thumbnail != SIDE or self.patch == 1):
+            raise ValueError(f"vehicle needs a thumbnail of {SIDE}, and a patch above 1")
+
+    @property
+    def for_vehicles(self) -> bool:
+        return getattr(self, "vehicle", False)
 
     @property
     def multiple(self) -> int:
@@ -41,6 +49,7 @@ class Network(nn.Module):
         self.thumbnail, self.multiple = config.thumbnail, config.multiple
         self.max_pixels = 1920 * 1080 * config.patch**2  # the largest picture that `forward` is asked to take
         self.register_buffer("identity", torch.eye(3, 4), persistent=False)
+        self.vehicle = VehicleStages(SIDE // config.patch) if config.for_vehicles and predicts_transforms else None
 
     @property
     def scans(self) -> bool:
@@ -54,17 +63,24 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def forward(self, picture: Tensor) -> Tensor:
-        return apply_grid(self.predict(picture), picture) if self.predicts_transforms else self.predict(picture)
+        return apply_grid(self.grid(picture), picture) if self.predicts_transforms else self.predict(picture)
+
+    def correction(self, picture: Tensor, quantiles: Tensor | None = None) -> Correction:
+        """The `grid`, and what else the network has found in `picture`. A `vehicle` network sorts for itself."""
+        if self.vehicle is not None:
+            return self.vehicle(picture, self.predict)
+        result = self.predict(picture, quantiles)
+        return Correction(result if self.predicts_transforms else fit_grid(picture, result.clamp(0, 1)), picture)
 
     def grid(self, picture: Tensor) -> Tensor:
         """Colour transforms (batch, rows, columns, 3, 4) that do to `picture`, at any size, what `forward` does."""
-        result = self.predict(picture)
-        return result if self.predicts_transforms else fit_grid(picture, result.clamp(0, 1))
+        return self.correction(picture).grid
 
     def exact_grid(self, picture: Tensor) -> Tensor:
         """Transforms that give `forward`'s very result on `picture`: for predicted pixels, a shift for each."""
-        result = self.predict(picture)
-        return result if self.predicts_transforms else self.identity + F.pad((result - picture).unsqueeze(4), (3, 0))
+        if self.predicts_transforms:
+            return self.grid(picture)
+        return self.identity + F.pad((self.predict(picture) - picture).unsqueeze(4), (3, 0))
 
 
 def resample(x: Tensor, height: int, width: int) -> Tensor:
@@ -82,9 +98,26 @@ def apply_grid(grid: Tensor, picture: Tensor) -> Tensor:
     return offset + red * picture[..., :1] + green * picture[..., 1:2] + blue * picture[..., 2:]
 
 
-def displayable(result: Tensor, picture: Tensor) -> Tensor:
-    """`result` within 0..1, with a shoulder on whatever it has brightened beyond the knee."""
-    return result.minimum(picture.maximum(SLOPE * result + (1 - SLOPE) * KNEE / 255)).clamp(0, 1)
+def displayable(result: Tensor, picture: Tensor, black: Tensor | float | None = None) -> Tensor:
+    """Returns `result` within 0..1, with a shoulder on whatever it has brightened beyond the knee.
+
+    Without a `black` level, each channel has its own shoulder. With one, as `vehicle` networks give:
+
+    - The three channels are scaled together, so that a highlight does not turn white.
+    - A pixel that is no brighter than `black` is not brightened.
+    - A bright pixel whose red has survived the water keeps the hue and saturation that it has in `picture`.
+    """
+    if black is None:
+        return result.minimum(picture.maximum(_shoulder(result))).clamp(0, 1)
+    result = result.relu()
+    peak, own_peak = result.amax(-1, keepdim=True), picture.amax(-1, keepdim=True)
+    ceiling = _shoulder(peak).minimum(black + TOE * (own_peak - black)).maximum(own_peak).clamp_max(1)
+    kept = ((peak.minimum(picture[..., :1] + RED_LEAD / 255) * 255 - BRIGHT) / RAMP).clamp(0, 1)
+    return peak.minimum(ceiling) * torch.lerp(result / peak.clamp_min(1e-6), picture / own_peak.clamp_min(1e-6), kept)
+
+
+def _shoulder(level: Tensor) -> Tensor:
+    return SLOPE * level + (1 - SLOPE) * KNEE / 255
 
 
 def fit_grid(before: Tensor, after: Tensor) -> Tensor:

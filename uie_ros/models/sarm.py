@@ -6,6 +6,7 @@ from typing import Annotated
 
 import torch
 from msgspec import Meta
+from msgspec.structs import replace
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -28,6 +29,7 @@ class SarmConfig(Config, frozen=True, tag="sarm"):
     gate: bool = True
     mamba: bool = True  # otherwise a convolution stands in for the scan
     stretch: bool = False  # tokens also dose a stretch and local contrast
+    vehicle: bool = False  # adds the stages of `uie_ros.models.vehicle`
 
     def __post_init__(self) -> None:
         if not len(self.widths) == len(self.blocks) == len(self.blocks_up) + 1:
@@ -46,6 +48,7 @@ SIZES = {
     "paper": SarmConfig(256, 1, widths=(48, 96, 192), blocks=(1, 2, 19), blocks_up=(1, 2), states=16, expansion=2),
     "edge": SarmConfig(64, 8, widths=(32, 48), blocks=(0, 1), blocks_up=(0,), states=4, expansion=1, stretch=True),
 }
+SIZES["vehicle"] = replace(SIZES["edge"], vehicle=True)
 
 
 class IlluminationEstimator(nn.Module):

@@ -8,12 +8,14 @@ import msgspec
 import torch
 
 from uie_ros.errors import InputError
-from uie_ros.files import WEIGHTS
+from uie_ros.files import FINDER_WEIGHTS, WEIGHTS
 from uie_ros.models.architectures import AnyConfig, build
-from uie_ros.models.network import Network
+from uie_ros.models.network import Config, Network
 from uie_ros.models.tensor_files import Format
+from uie_ros.models.vehicle.finder import SceneFinder
 
 MODEL = Format("model", "uie_ros_format", version=1)
+FINDER = Format("scene finder", "uie_ros_finder", version=1)
 
 
 def save_model(network: Network, path: Path, notes: dict[str, object] | None = None) -> None:
@@ -38,3 +40,15 @@ def load_model(model: str | Path) -> Network:
     except (msgspec.DecodeError, RuntimeError) as error:
         raise InputError(f"{path} does not hold a model that this release can run: {error}") from error
     return network.eval().requires_grad_(False)
+
+
+def save_finder(finder: SceneFinder, path: Path) -> None:
+    FINDER.write(path, {}, finder.state_dict())
+
+
+def new_model(config: Config) -> Network:
+    """Returns a network to train from scratch. A `vehicle` one gets the shipped scene finder, which stays as it is."""
+    network = build(config)
+    if network.vehicle is not None:
+        network.vehicle.finder.load_state_dict(FINDER.read(FINDER_WEIGHTS)[1])
+    return network

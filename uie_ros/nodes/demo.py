@@ -14,7 +14,7 @@ from uie_ros.nodes.playback import play
 from uie_ros.nodes.profile import use_profile
 
 
-def demo(footage: Path | None, folder: Path, model: str, simulated_frames: int) -> None:
+def demo(footage: Path | None, folder: Path, model: str, simulated_frames: int, clarity: float = 1.0) -> None:
     """Play `footage`, or else the simulated dive, and leave the video and the figures in `folder`."""
     if footage:
         next(read_video(footage))  # a bad file fails before anything starts
@@ -34,7 +34,7 @@ def demo(footage: Path | None, folder: Path, model: str, simulated_frames: int) 
 
         print(f"playing {source.name} through the node", flush=True)
         use_profile()
-        playback = play(read_video(source), keep, model)
+        playback = play(read_video(source), keep, model, clarity=clarity)
         print(playback, flush=True)
         video = folder / f"{source.stem}_side_by_side.mp4"
         write_video(video, pairs())

@@ -28,6 +28,14 @@ class Settings(Struct, frozen=True):
     strength: Annotated[
         float, Meta(ge=0.0, le=LIMITS["strength"], description="From 0, which leaves the picture as it is, to 1")
     ] = _LIBRARY["strength"]
+    clarity: Annotated[
+        float,
+        Meta(
+            ge=0.0,
+            le=LIMITS["clarity"],
+            description="How much faint detail is brought out: 0 corrects colour only, and 2 shows all that can be shown",
+        ),
+    ] = _LIBRARY["clarity"]
     smoothing: Annotated[
         float, Meta(ge=0.0, le=LIMITS["smoothing"], description="The correction's time constant in seconds; 0 is none")
     ] = _LIBRARY["smoothing"]
@@ -63,7 +71,9 @@ class LiveEnhancer(LiveSettings[Settings]):
         super()._change(parameters)
         settings, self.value = self.value, before
         enhancer = self._load(settings) if "model" in names or not self._running else self.current[1]
-        enhancer.strength, enhancer.smoothing = settings.strength, settings.smoothing
+        enhancer.strength = settings.strength
+        enhancer.clarity = settings.clarity
+        enhancer.smoothing = settings.smoothing
         self.value, self.current = settings, (settings, enhancer)
         if self._running:
             self._log.info(f"now {self}")

@@ -57,9 +57,10 @@ def _rate(times: dict[int, float]) -> float:
 
 
 @contextmanager
-def _node_process(namespace: str, model: str) -> Iterator[subprocess.Popen[bytes]]:
+def _node_process(namespace: str, model: str, clarity: float) -> Iterator[subprocess.Popen[bytes]]:
     quoted = "'" + model.replace("'", "''") + "'"  # ROS reads a parameter's value as YAML
     settings = ["-r", f"__ns:={namespace}", "-r", "/diagnostics:=diagnostics", "-p", f"model:={quoted}"]
+    settings += ["-p", f"clarity:={clarity:f}"]
     with subprocess.Popen([sys.executable, "-m", "uie_ros", "node", "--ros-args", *settings]) as process:
         try:
             yield process
@@ -67,7 +68,7 @@ def _node_process(namespace: str, model: str) -> Iterator[subprocess.Popen[bytes
             process.send_signal(signal.SIGINT)
 
 
-def play(frames: Iterable[Timed], keep: Callable[[int, np.ndarray], None], model: str = "sarm") -> Playback:
+def play(frames: Iterable[Timed], keep: Callable[[int, np.ndarray], None], model: str = "sarm", clarity: float = 1.0) -> Playback:
     """Publish `frames` at their own times, and hand each enhanced frame and its number to `keep`.
 
     Topics are private to this call and discovery stays on this host, so that a vehicle on the network is not disturbed.
@@ -100,7 +101,7 @@ def play(frames: Iterable[Timed], keep: Callable[[int, np.ndarray], None], model
         return condition()
 
     with ExitStack() as stack:
-        process = stack.enter_context(_node_process(namespace, model))
+        process = stack.enter_context(_node_process(namespace, model, clarity))
         tune_for_frames()
         rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
         stack.callback(rclpy.shutdown)

@@ -102,6 +102,7 @@ class Stream:
             "device": str(enhancer.device),
             "engine": enhancer.engine,
             "strength": f"{settings.strength:g}",
+            "clarity": f"{settings.clarity:g}",
             "bypass": str(settings.bypass).lower(),
             "subscribers": str(sum(self._subscribers())),
             "skipped_jpegs": str(self._encoder.skipped),

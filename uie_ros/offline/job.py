@@ -17,6 +17,7 @@ class Job:
     model: str = "sarm"
     device: str = "auto"
     strength: float = 1.0
+    clarity: float = 1.0
     topics: Sequence[str] = ()
     side_by_side: bool = False
     ten_bit: bool = False
@@ -25,7 +26,7 @@ class Job:
     note: Callable[[str], None] = lambda text: None  # told what is left out on purpose
 
     def new_enhancer(self) -> Enhancer:
-        return _import_enhancer()(self.model, self.device, strength=self.strength)
+        return _import_enhancer()(self.model, self.device, strength=self.strength, clarity=self.clarity)
 
 
 @cache

@@ -15,7 +15,7 @@ from uie_ros.training.sampling import Example
 _LEVELS = np.arange(256, dtype=np.float32)[:, None] / 255
 
 
-def source_shares(sizes: Sequence[int], first_share: float | None) -> list[float]:
+def source_shares(sizes: Sequence[float], first_share: float | None) -> list[float]:
     if first_share is None or len(sizes) == 1:
         return [size / sum(sizes) for size in sizes]
     return [first_share] + [(1 - first_share) * size / sum(sizes[1:]) for size in sizes[1:]]
@@ -27,10 +27,11 @@ def stacked(examples: Sequence[Example], device: torch.device) -> list[Tensor]:
 
 
 class Batches:
-    def __init__(self, sources: Sequence[Sequence[Example]], recipe: Recipe) -> None:
+    def __init__(self, sources: Sequence[Sequence[Example]], recipe: Recipe, evenly: bool = False) -> None:
+        """Sources are drawn from by their sizes or, more `evenly`, by the square roots of those."""
         self.examples = [example for source in sources for example in source]
         sizes, self._recipe = [len(source) for source in sources], recipe
-        self.shares = source_shares(sizes, recipe.first_share)
+        self.shares = source_shares(np.sqrt(sizes).tolist() if evenly else sizes, recipe.first_share)
         self._thresholds = np.repeat(np.divide(self.shares, sizes), sizes).cumsum()[:-1]
 
     def draw(self, count: int, random: np.random.Generator) -> tuple[np.ndarray, list[Tensor]]:

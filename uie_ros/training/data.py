@@ -38,10 +38,11 @@ class Data(NamedTuple):
     training: list[list[Example]]  # by source
     validation: list[list[Example]]
     clear: list[Example]  # for unpaired training
+    footage: Sequence[Sequence[Example]] = ()  # by source: pictures without references, for supervised training
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
-        for examples in (*self.training, *self.validation, self.clear):
+        for examples in (*self.training, *self.validation, self.clear, *self.footage):
             for picture in (picture for example in examples for picture in example):
                 digest.update(picture.data)
         return digest.hexdigest()
@@ -54,14 +55,18 @@ def read_data(sources: Sources, recipe: Recipe) -> Data:
         raise InputError("--clear is for the mambara method, which learns from unpaired clear pictures")
     if "bag" not in [kind_of(path) for path in (*sources.data, *sources.clear)] and sources.topics:
         raise InputError("--topic is for bags, and none of the data is one")
+    paths, footage = sources.data, []
     if isinstance(recipe, SupervisedRecipe):
-        sampled = [_pairs(path, recipe) for path in sources.data]
+        if recipe.footage_share and any(map(is_paired, paths)):
+            footage = [_footage(path, "raw", sources.topics, recipe) for path in paths if not is_paired(path)]
+            paths = list(filter(is_paired, paths))
+        sampled = [_pairs(path, recipe) for path in paths]
     else:
-        sampled = [_footage(path, "raw", sources.topics, recipe) for path in sources.data]
+        sampled = [_footage(path, "raw", sources.topics, recipe) for path in paths]
     splits = [hold_out(samples, recipe.validation_share) for samples in sampled]
     held_out = [sample for _, validation in splits for sample in validation]
-    data = Data([], [], [])
-    for path, (training, validation) in zip(sources.data, splits, strict=True):
+    data = Data([], [], [], [[sample.example for sample in samples] for samples in footage])
+    for path, (training, validation) in zip(paths, splits, strict=True):
         if len(fresh := unlike(training, held_out)) >= len(training) / 4:
             training = fresh
         else:

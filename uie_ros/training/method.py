@@ -12,8 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uie_ros.models.network import Network, apply_grid, displayable, shrink
+from uie_ros.models.network import Network, apply_grid, displayable, resample, shrink
 from uie_ros.models.sarm import IlluminationEstimator
+from uie_ros.models.vehicle.stages import Correction
 from uie_ros.training.batches import Batches, stacked
 from uie_ros.training.data import Data
 from uie_ros.training.learner import Learner, schedule, warmup, within
@@ -48,7 +49,7 @@ class Method(ABC):
 
     @abstractmethod
     def draw(self, done: int, random: np.random.Generator) -> Sequence[Tensor]:
-        """A batch, on the CPU. `done` is negative during the prelude."""
+        """A batch. `done` is negative during the prelude."""
 
     @abstractmethod
     def learn(self, done: int, *batch: Tensor) -> Losses: ...
@@ -60,7 +61,7 @@ class Method(ABC):
     def load(self, step: int) -> list[Tensor]:
         """The batch of that step, counted from 0 and including the prelude."""
         random = np.random.default_rng([self.recipe.seed, self.team.rank, step])
-        torch.default_generator.manual_seed(int(random.integers(2**63)))
+        torch.manual_seed(int(random.integers(2**63)))
         return [part.to(self.team.device) for part in self.draw(step - self.prelude, random)]
 
     def step(self, step: int, batch: Sequence[Tensor]) -> Losses:
@@ -77,14 +78,19 @@ class Method(ABC):
 
     def mixed_precision(self) -> torch.autocast:
         low = torch.float16 if self.recipe.precision == "float16" else torch.bfloat16
-        return torch.autocast(self.team.device.type, low, enabled=self.recipe.precision != "float32")
+        mixed = self.recipe.precision != "float32"
+        return torch.autocast(self.team.device.type, low, enabled=mixed, cache_enabled=False)  # as CUDA graphs need
 
     def shown(self, examples: Sequence[Example]) -> Iterator[list[Tensor]]:
         """In batches: the pictures, what the enhancer would make of them, and their targets if they have any."""
         for start in range(0, len(examples), self.recipe.batch):
             raw, *targets = stacked(examples[start : start + self.recipe.batch], self.team.device)
-            grid = self.average.grid(shrink(raw, self.recipe.side // self.average.thumbnail))
-            yield [raw, displayable(apply_grid(grid, raw), raw), *targets]
+            yield [raw, self.displayed(raw), *targets]
+
+    def displayed(self, raw: Tensor) -> Tensor:
+        """What the enhancer would make of whole pictures."""
+        correction = self.average.correction(shrink(raw, self.recipe.side // self.average.thumbnail))
+        return displayable(apply_grid(correction.grid, raw), raw, correction.black)
 
     def preview(self) -> Tensor:
         """Some held-out pictures in a row, above their results and targets."""
@@ -103,10 +109,17 @@ class Method(ABC):
             part.load_state_dict(within(state, key))
 
 
-def enhance(network: Network, picture: Tensor) -> tuple[Tensor, Tensor | None]:
-    """The result to train on, not clipped, and the grid that made it. A network that paints pixels needs none."""
+def enhance(network: Network, picture: Tensor) -> tuple[Tensor, Correction | None]:
+    """The result to train on, not clipped, and the correction that made it. A network that paints pixels has none."""
     factor = picture.shape[1] // network.thumbnail
     if factor == 1 and not network.predicts_transforms:
         return network(picture), None
-    grid = network.grid(picture if factor == 1 else shrink(picture, factor))
-    return apply_grid(grid, picture), grid
+    correction = network.correction(picture if factor == 1 else shrink(picture, factor))
+    return apply_grid(correction.grid, picture), correction
+
+
+def on_scene(result: Tensor, target: Tensor, bare: Tensor, correction: Correction | None) -> Tensor:
+    """Returns `result`, but `target` under simulated overlays and the footage's own, so that those add no error."""
+    if correction is not None and correction.visible is not None:
+        bare = bare * resample(correction.visible, *result.shape[1:3])
+    return target + bare * (result - target)

@@ -33,6 +33,10 @@ class Scenes(Struct, frozen=True, forbid_unknown_fields=True):
     clear: Share = 0
     lamp: Share = 0
     empty: Share = 0
+    lamplit: Share = 0
+    murky: Share = 0
+    lamplit_murky: Share = 0
+    markers: Share = 0
 
     def __post_init__(self) -> None:
         if sum(msgspec.structs.astuple(self)) > 1 + 1e-9:
@@ -45,7 +49,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, tag_
     COMPONENTS: ClassVar[tuple[str, ...]] = tuple(SWITCHES)
 
     architecture: Literal["sarm", "mambara"] = "sarm"
-    model: Literal["edge", "paper"] | dict[str, Any] = "edge"
+    model: Literal["edge", "vehicle", "paper"] | dict[str, Any] = "edge"
     start: str | None = None
     without: tuple[str, ...] = ()
     steps: Count | None = None
@@ -62,6 +66,8 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, tag_
     augment: bool = True
     jitter: Share = 0
     scenes: Scenes = Scenes()
+    overlays: Share = 0
+    labels: Literal["fusion", "vehicle"] = "fusion"
     first_share: Fraction | None = None
     validation_share: Fraction = 0.1
     validations: Annotated[int, Meta(ge=1, le=1000)] = 20
@@ -106,10 +112,14 @@ class TargetRecipe(Recipe, frozen=True, kw_only=True):
     smoothness_weight: Weight = 0
     highlight_weight: Weight = 0
     redness_weight: Weight = 0
+    detail_weight: Weight = 0
+    shadow_weight: Weight = 0
+    daylight_weight: Weight = 0
 
 
 class SupervisedRecipe(TargetRecipe, frozen=True, kw_only=True, tag="supervised"):
     ssim_weight: Weight = 0
+    footage_share: Beta = 0
 
 
 class ColourWeights(Struct, frozen=True, forbid_unknown_fields=True):

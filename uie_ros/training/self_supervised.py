@@ -26,7 +26,7 @@ class SelfSupervised(TargetMethod):
 
     def __init__(self, network: Network, data: Data, recipe: SarmRecipe, team: Team) -> None:
         self._vgg = load_vgg(recipe.vgg).to(team.device) if recipe.vgg_weight else None
-        self._labelled, label = "pseudo_labels" not in recipe.without, PseudoLabels()
+        self._labelled, label = "pseudo_labels" not in recipe.without, PseudoLabels(recipe.labels)
         training = [[(raw, label(raw) if self._labelled else raw) for (raw,) in source] for source in data.training]
         validation = [[(raw, label(raw)) for (raw,) in source] for source in data.validation]
         super().__init__(network, Data(training, validation, []), recipe, team)  # type: ignore[arg-type]

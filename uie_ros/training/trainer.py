@@ -12,8 +12,7 @@ from pathlib import Path
 import torch
 
 from uie_ros.errors import InputError
-from uie_ros.models.architectures import build
-from uie_ros.models.store import load_model, save_model
+from uie_ros.models.store import load_model, new_model, save_model
 from uie_ros.training.data import Data, Sources, read_data
 from uie_ros.training.method import Losses, Method
 from uie_ros.training.output import Output, Progress
@@ -38,7 +37,7 @@ log = logging.getLogger(__name__)
 
 def prepare(recipe: AnyRecipe, sources: Sources, team: Team) -> tuple[Method, Data]:
     torch.manual_seed(recipe.seed)
-    network = build(recipe.config) if recipe.start is None else load_model(recipe.start)
+    network = new_model(recipe.config) if recipe.start is None else load_model(recipe.start)
     recipe.check(network.config)
     data = read_data(sources, recipe)
     return METHODS[type(recipe)](network, data, recipe, team), data

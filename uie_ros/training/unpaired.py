@@ -77,7 +77,7 @@ class Unpaired(Method):
     def draw(self, done: int, random: np.random.Generator) -> Sequence[Tensor]:
         count = self.recipe.autoencoder_batch if done < 0 else self.recipe.batch
         murky, clear = (domain.draw(count, random)[1][0] for domain in self._domains)
-        return murky, clear, stage(murky, clear, self.recipe.scenes)
+        return murky, clear, stage(murky, clear, self.recipe.scenes).matched
 
     def learn(self, done: int, *batch: Tensor) -> Losses:
         *reals, matched = batch
