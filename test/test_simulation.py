@@ -77,7 +77,7 @@ def test_ranges_over_a_flat_floor_are_true_distances():
     flat, hits, altitude = np.zeros((64, 64), np.float32), np.full((4, 30, 41), np.nan, np.float32), 1.0
     floor = np.zeros((8192, 8192), np.float32)  # Wide enough that no cell in view wraps.
     for half in (0, 1):
-        _march(floor, flat, flat, (0.0, 24.0, 0.0, altitude, 0.0, 0.3, 0.0), hits, half)
+        _march(floor, flat, (24.0, 0.0, altitude, 0.0, 0.3, 0.0), hits, half)
     x, y, distance, _ = hits
     assert np.isfinite(hits).all()
     assert distance[10:] == pytest.approx(np.sqrt((x * CELL - 24) ** 2 + (y * CELL) ** 2 + altitude**2)[10:], rel=1e-4)

@@ -11,6 +11,7 @@ from pathlib import Path
 CONFIG = Path(__file__).parent / "config"
 WEIGHTS = Path(__file__).parent / "weights"
 FINDER_WEIGHTS = WEIGHTS / "finder.weights"
+LIGHTING_WEIGHTS = WEIGHTS / "lighting.weights"
 FINDER_GRAPH = WEIGHTS / "finder.graph"
 
 

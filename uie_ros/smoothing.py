@@ -7,7 +7,7 @@ import math
 from uie_ros.transforms import Array, Transforms
 
 CUT = 0.1  # a mean change of the cells' colours, on a scale of 0..1, that is a new scene
-MOVED = 0.06  # a cell whose colour has changed this much takes 63% of its new transform at once
+MOVED = 0.02  # a cell whose colour has changed this much takes 63% of its new transform at once
 
 
 class Smoother:

@@ -1,28 +1,30 @@
 # For pairs of raw and reference pictures, and the default model's recipe. docs/recipes.md describes each key.
 model: vehicle
-steps: 3200
+steps: 14000
 batch: 32
 crop: 64
-learning_rate: 0.002
-weight_decay: 0.4
-ssim_weight: 6
+learning_rate: 0.0013
+weight_decay: 0.2
+averaging: 0.1
+ssim_weight: 8
 redness_weight: 20
-detail_weight: 2
-shadow_weight: 100
-daylight_weight: 0.3
+detail_weight: 6
+shadow_weight: 300
+daylight_weight: 0.5
 jitter: 0.05
-first_share: 0.7
-footage_share: 0.2
+first_share: 0.75
+fusion_share: 0.3
+footage_share: 0.16
 labels: vehicle
-overlays: 0.2
+overlays: 0.25
 validation_share: 0.03
 scenes:
-  hazier: 0.04
-  elsewhere: 0.025
+  hazier: 0.03
+  elsewhere: 0.015
   clear: 0.03
-  lamp: 0.015
-  empty: 0.025
-  lamplit: 0.19
-  murky: 0.19
-  lamplit_murky: 0.13
-  markers: 0.025
+  lamp: 0.01
+  empty: 0.02
+  lamplit: 0.15
+  murky: 0.15
+  lamplit_murky: 0.11
+  markers: 0.015

@@ -35,6 +35,7 @@ def train(
     from uie_ros.training import trainer
     from uie_ros.training.data import Sources
     from uie_ros.training.recipe import load_recipe, parse_setting
+    from uie_ros.training.resuming import recipe_to_resume
     from uie_ros.training.team import join_team
 
     named = {"steps": steps, "start": start, "seed": seed}
@@ -46,6 +47,8 @@ def train(
         Progress(*Progress.get_default_columns(), MofNCompleteColumn(), transient=True, disable=not team.leads) as bar,
         _printing(logging.INFO if team.leads else logging.ERROR),
     ):
+        if resume:
+            loaded = recipe_to_resume(recipe, changes, output.expanduser(), team)
         task = bar.add_task("reading", total=None)
 
         def report(step: int, total: int) -> None:

@@ -62,7 +62,7 @@ class Mambara(Network):
     """The generator. As an `autoencoder` it always paints pixels, since transforms could copy a picture unseen."""
 
     def __init__(self, config: MambaraConfig, autoencoder: bool = False) -> None:
-        super().__init__(config, predicts_transforms=config.patch > 1 and not autoencoder)
+        super().__init__(config, predicts_transforms=config.patch > 1 and not autoencoder, width=config.widths[0])
         (full, half, quarter), pixels = config.widths, config.patch**2
         # Instance norm would take from an edge network the very colours that it has to judge.
         norm = InstanceNorm if pixels == 1 else nn.LayerNorm
@@ -86,7 +86,7 @@ class Mambara(Network):
             for parameter in self.head.parameters():
                 nn.init.zeros_(parameter)
 
-    def features(self, picture: Tensor, levels: Levels | None = None) -> list[Tensor]:
+    def features(self, picture: Tensor, levels: Levels | None = None, hint: Tensor | float = 0) -> list[Tensor]:
         """The results of the two downsampling and the two upsampling stages."""
         if self.config.patch == 1:
             half = self.down[0](self.embed(2 * picture - 1))
@@ -97,16 +97,17 @@ class Mambara(Network):
         full = self.embed(torch.cat([levels.stretched(planes), 4 * planes.mean(4) - 2], 3))
         scene = self.condition(self.summarise(levels.statistics))[:, None, None]
         first, middle, last = scene.tensor_split((full.shape[3], -full.shape[3]), 3)
-        half = self.down[0](full + first)
+        half = self.down[0](full + first + hint)
         quarter = self.down[1](half)
         risen = self.up[0](self.blocks(quarter + middle))
-        return [half, quarter, risen, self.up[1](risen + half) + last]
+        return [half, quarter, risen, self.up[1](risen + half) + last + hint]
 
-    def predict(self, picture: Tensor, quantiles: Tensor | None = None) -> Tensor:
+    def predict(self, picture: Tensor, quantiles: Tensor | None = None, hint: Tensor | float = 0) -> Tensor:
         if self.predicts_transforms:
             levels = Levels(picture, quantiles)
             # A token chooses how much of a plain stretch each channel gets, and a transform on top of that.
-            rest, share = self.head(self.features(picture, levels)[3]).unflatten(3, (3, 5)).split_with_sizes((4, 1), 4)
+            features = self.features(picture, levels, hint)[3]
+            rest, share = self.head(features).unflatten(3, (3, 5)).split_with_sizes((4, 1), 4)
             return self.identity + 2 * share * (levels.stretching() - self.identity) + levels.unstretched(rest)
         painted = self.head(self.features(picture)[3]).float().tanh() / 2 + 0.5
         return F.pixel_shuffle(painted.permute(0, 3, 1, 2), self.config.patch).permute(0, 2, 3, 1)

@@ -43,22 +43,26 @@ class Network(nn.Module):
 
     identity: Tensor
 
-    def __init__(self, config: Config, predicts_transforms: bool) -> None:
+    def __init__(self, config: Config, predicts_transforms: bool, width: int) -> None:
+        """`width` is the number of features that each token starts with."""
         super().__init__()
         self.config, self.predicts_transforms = config, predicts_transforms
         self.thumbnail, self.multiple = config.thumbnail, config.multiple
         self.max_pixels = 1920 * 1080 * config.patch**2  # the largest picture that `forward` is asked to take
         self.register_buffer("identity", torch.eye(3, 4), persistent=False)
-        self.vehicle = VehicleStages(SIDE // config.patch) if config.for_vehicles and predicts_transforms else None
+        self.vehicle = None
+        if config.for_vehicles and predicts_transforms:
+            self.vehicle = VehicleStages(SIDE // config.patch, width)
 
     @property
     def scans(self) -> bool:
         return any(isinstance(module, SS2D) for module in self.modules())
 
-    def predict(self, picture: Tensor, quantiles: Tensor | None = None) -> Tensor:
+    def predict(self, picture: Tensor, quantiles: Tensor | None = None, hint: Tensor | float = 0) -> Tensor:
         """The enhanced picture or, if the network `predicts_transforms`, its grid.
 
-        An export supplies the picture's `channel_quantiles`, since ONNX sorts badly.
+        An export supplies the picture's `channel_quantiles`, since ONNX sorts badly. The `vehicle` stages supply a
+        `hint`, which is added to the tokens' features.
         """
         raise NotImplementedError
 

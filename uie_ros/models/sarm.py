@@ -127,8 +127,8 @@ class Sarm(Network):
     """Retinex-guided input, a Mamba denoiser, and a gate between the input and both results."""
 
     def __init__(self, config: SarmConfig) -> None:
-        super().__init__(config, predicts_transforms=config.patch > 1)
         width = config.widths[0]
+        super().__init__(config, predicts_transforms=config.patch > 1, width=width)
         self.estimator = IlluminationEstimator(width, config.patch) if config.estimator else None
         self.embed = nn.Linear(3 * config.patch**2, width)
         self.denoiser = MambaDenoiser(config)
@@ -146,7 +146,7 @@ class Sarm(Network):
             if self.gate is not None:
                 self.gate.bias = nn.Parameter(torch.tensor([-2.0, 1, -2]))
 
-    def predict(self, picture: Tensor, quantiles: Tensor | None = None) -> Tensor:
+    def predict(self, picture: Tensor, quantiles: Tensor | None = None, hint: Tensor | float = 0) -> Tensor:
         """Every stage is affine in the input, so pixels and transforms add up alike."""
         levels, planes = Levels(picture, quantiles), patches(picture, self.config.patch)
         colours = planes.mean(4)
@@ -157,7 +157,8 @@ class Sarm(Network):
             light, compensation = self.estimator(levels.stretched(planes), colours, levels.statistics)
             gain = (1 + compensation).unsqueeze(4)  # equation 6
             image, scene = self.embed((planes * gain).flatten(3)), light
-        features = self.denoiser(image, light)
+        scene = scene + hint
+        features = self.denoiser(image + hint, light)
         original, residual = planes, self.head(features).unflatten(3, (3, -1))
         if self.predicts_transforms:
             original, residual = self.identity, levels.unstretched(residual)

@@ -8,14 +8,13 @@ import msgspec
 import torch
 
 from uie_ros.errors import InputError
-from uie_ros.files import FINDER_WEIGHTS, WEIGHTS
+from uie_ros.files import FINDER_WEIGHTS, LIGHTING_WEIGHTS, WEIGHTS
 from uie_ros.models.architectures import AnyConfig, build
 from uie_ros.models.network import Config, Network
 from uie_ros.models.tensor_files import Format
-from uie_ros.models.vehicle.finder import SceneFinder
 
 MODEL = Format("model", "uie_ros_format", version=1)
-FINDER = Format("scene finder", "uie_ros_finder", version=1)
+STAGE = Format("stage", "uie_ros_stage", version=1)
 
 
 def save_model(network: Network, path: Path, notes: dict[str, object] | None = None) -> None:
@@ -42,13 +41,15 @@ def load_model(model: str | Path) -> Network:
     return network.eval().requires_grad_(False)
 
 
-def save_finder(finder: SceneFinder, path: Path) -> None:
-    FINDER.write(path, {}, finder.state_dict())
+def save_stage(stage: torch.nn.Module, path: Path) -> None:
+    """Writes a pretrained stage of the `vehicle` networks."""
+    STAGE.write(path, {}, stage.state_dict())
 
 
 def new_model(config: Config) -> Network:
-    """Returns a network to train from scratch. A `vehicle` one gets the shipped scene finder, which stays as it is."""
+    """Returns a network to train from scratch. A `vehicle` one starts with the pretrained finder and lighting."""
     network = build(config)
     if network.vehicle is not None:
-        network.vehicle.finder.load_state_dict(FINDER.read(FINDER_WEIGHTS)[1])
+        network.vehicle.finder.load_state_dict(STAGE.read(FINDER_WEIGHTS)[1])
+        network.vehicle.lighting.load_state_dict(STAGE.read(LIGHTING_WEIGHTS)[1])
     return network

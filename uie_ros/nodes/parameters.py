@@ -33,7 +33,7 @@ class Settings(Struct, frozen=True):
         Meta(
             ge=0.0,
             le=LIMITS["clarity"],
-            description="How much faint detail is brought out: 0 corrects colour only, and 2 shows all that can be shown",
+            description="How much faint detail is brought out, from 0, which corrects colour only, to 2",
         ),
     ] = _LIBRARY["clarity"]
     smoothing: Annotated[

@@ -68,7 +68,9 @@ def _node_process(namespace: str, model: str, clarity: float) -> Iterator[subpro
             process.send_signal(signal.SIGINT)
 
 
-def play(frames: Iterable[Timed], keep: Callable[[int, np.ndarray], None], model: str = "sarm", clarity: float = 1.0) -> Playback:
+def play(
+    frames: Iterable[Timed], keep: Callable[[int, np.ndarray], None], model: str = "sarm", clarity: float = 1.0
+) -> Playback:
     """Publish `frames` at their own times, and hand each enhanced frame and its number to `keep`.
 
     Topics are private to this call and discovery stays on this host, so that a vehicle on the network is not disturbed.

@@ -1,4 +1,4 @@
-"""A simulated dive: what the camera of an ROV sees as it follows a pipeline over a reef."""
+"""A simulated dive: what the camera of an ROV sees as it follows a pipeline, by its own lamps in murky water."""
 
 from __future__ import annotations
 
@@ -13,12 +13,16 @@ import torch
 from numba import njit
 
 from uie_ros.simulation.seabed import CELL, noise, seabed
-from uie_ros.simulation.water import GAMMA, WATERS, Water, submerge
+from uie_ros.simulation.water import GAMMA, WATERS, Water, lamplight, submerge
 
 RATE = 30  # Frames per second.
 SPEED = 0.4  # Metres per second.
 DEPTH = 3.0  # Metres below the surface.
 FAR = 24.0  # Metres ahead at which the seabed has faded into open water.
+DAYLIGHT = 0.05  # The share of the light that comes from the surface.
+SILT = 0.55  # The share of the seabed's colour that silt hides.
+NOISE = 2.5  # The sensor's noise, in levels.
+FLAKES = 160  # Particles of marine snow in view.
 
 
 @njit(cache=True, fastmath=True)
@@ -32,15 +36,13 @@ def _sample(tile: np.ndarray, x: float, y: float) -> float:
 
 
 @njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
-def _march(
-    height: np.ndarray, grain: np.ndarray, waves: np.ndarray, pose: tuple[float, ...], out: np.ndarray, half: int
-) -> None:
+def _march(height: np.ndarray, grain: np.ndarray, pose: tuple[float, ...], out: np.ndarray, half: int) -> None:
     """Fill the left (0) or right (1) half of `out` with planes of seabed cell x, y, range in metres and brightness.
 
     The image plane stands upright and is shifted down, so a column's rays share one vertical plane
     and each can start where the ray below it met the ground.
     """
-    seconds, x0, y0, z0, yaw, pitch, roll = pose
+    x0, y0, z0, yaw, pitch, roll = pose
     _, rows, columns = out.shape
     focal, mask = 0.75 * max(rows, columns), len(height) - 1
     reached = np.full(columns, 0.3)
@@ -65,37 +67,55 @@ def _march(
             # The range is stretched near FAR, so that the seabed has no edge even in clear water.
             out[2, row, column] = t * math.sqrt(dx * dx + dy * dy + dz * dz) / max(min(4 - 4 * t / FAR, 1), 0.15)
             # Shearing the look-up by height keeps steep faces from showing streaks.
-            texture = 1 + 0.4 / (1 + 0.5 * t) * _sample(grain, 1.7 * (x + 0.3 * z), 1.2 * (y + 1.3 * z))
-            # Caustics: thin bright lines where two drifting wave fields cancel.
-            swell = _sample(waves, x + 0.6 * z + 25 * seconds, y + z) + _sample(waves, y - 30 * seconds, x - z)
-            out[3, row, column] = texture * (0.88 + 0.5 / (1 + 14 * swell * swell))
+            out[3, row, column] = 1 + 0.4 / (1 + 0.5 * t) * _sample(grain, 1.7 * (x + 0.3 * z), 1.2 * (y + 1.3 * z))
 
 
 def _pose(seconds: float) -> tuple[float, ...]:
-    """The time, the camera's x, y and z in metres, then its yaw, pitch and roll as slopes."""
+    """The camera's x, y and z in metres, then its yaw, pitch and roll as slopes."""
     sway, heave, yaw, pitch, roll = np.sin(seconds * np.array([0.5, 0.8, 0.37, 0.63, 0.9]) + np.arange(5)).tolist()
     x, y, z = 0.15 * sway, SPEED * seconds, 1.0 + 0.05 * heave
-    return seconds, x, y, z, 0.08 + 0.06 * yaw, 0.36 + 0.015 * pitch, 0.02 * roll
+    return x, y, z, 0.08 + 0.06 * yaw, 0.36 + 0.015 * pitch, 0.02 * roll
+
+
+def _beams(u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """The strength of two lamps, which point a little down, at each place from -1 to 1 in the picture."""
+    left, right = (np.exp(-(((u - centre) / 0.5) ** 2) - ((v - 0.3) / 0.7) ** 2) for centre in (-0.25, 0.3))
+    return (0.03 + 1.5 * left + 1.1 * right)[..., None].astype(np.float32)
+
+
+def _snow(flakes: np.ndarray, seconds: float, size: tuple[int, int]) -> np.ndarray:
+    """The light of particles that the vehicle drives through. `flakes` has each one's x, y and z in 0..1."""
+    columns, rows = size
+    light = np.zeros((rows, columns), np.float32)
+    ranges = 0.25 + 1.5 * ((flakes[:, 2] - SPEED * seconds / 1.5) % 1)
+    x, y = (((flakes[:, :2] - 0.5) * 0.9 / ranges[:, None] + 0.5) * size).astype(int).T
+    seen = (x >= 0) & (x < columns) & (y >= 0) & (y < rows)
+    sigma = columns / 700
+    light[y[seen], x[seen]] = 0.25 * sigma**2 * (1.75 - ranges[seen]) / ranges[seen]
+    return cv2.GaussianBlur(light, (0, 0), sigma)[..., None]
 
 
 def _frames(frames: int, size: tuple[int, int], water: Water, seed: int) -> Iterator[np.ndarray]:
     rng = np.random.default_rng(seed)
     height, colour = seabed(rng)
-    grain, waves = noise(rng, 512, 4, 1, 1.0), noise(rng, 1024, 16, 16)
+    colour += SILT * (colour.mean(2, keepdims=True) * np.array([1.1, 1, 0.75], np.float32) - colour)
+    grain, flakes = noise(rng, 512, 4, 1, 1.0), rng.random((FLAKES, 3))
     columns, rows = size
     absorption, scattering = torch.tensor(water)
     v, u = np.meshgrid(np.linspace(-1, 1, rows), np.linspace(-1, 1, columns), indexing="ij")
-    # Water is brighter towards the surface, and the lens darkens the corners.
-    exposure = np.repeat((0.8 - 0.12 * v - 0.1 * (u * u + v * v))[..., None], 3, -1).astype(np.float32)
-    sensor = 1.3 * rng.standard_normal((rows + 64, columns + 64, 3), dtype=np.float32)
+    beams = _beams(u, v)
+    sensor = NOISE * rng.standard_normal((rows + 64, columns + 64, 3), dtype=np.float32)
     hits = np.empty((4, rows, columns), np.float32)
     x, y, distance, texture = hits
     for index in range(frames):
         with ThreadPoolExecutor(2) as pool:
-            list(pool.map(partial(_march, height, grain, waves, _pose(index / RATE), hits), (0, 1)))
+            list(pool.map(partial(_march, height, grain, _pose(index / RATE), hits), (0, 1)))
         scene = cv2.remap(colour, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP) * texture[..., None]
-        seen = submerge(torch.from_numpy(scene), torch.from_numpy(distance[..., None]), DEPTH, absorption, scattering)
-        image = cv2.GaussianBlur(np.maximum(seen.numpy(), 1e-6) * exposure, (3, 3), 0.6) ** (1 / GAMMA)
+        surface = torch.from_numpy(scene), torch.from_numpy(distance[..., None])
+        seen = lamplight(*surface, torch.from_numpy(beams), absorption, scattering)
+        seen += DAYLIGHT * submerge(*surface, DEPTH, absorption, scattering)
+        light = np.maximum(seen.numpy(), 1e-6) + beams * _snow(flakes, index / RATE, size)
+        image = cv2.GaussianBlur(light, (0, 0), columns / 1000) ** (1 / GAMMA)  # Murk also scatters light forwards.
         top, left = rng.integers(64, size=2)
         image = cv2.addWeighted(image, 255, sensor[top : top + rows, left : left + columns], 1, 0, dtype=cv2.CV_8U)
         yield cv2.cvtColor(image, cv2.COLOR_RGB2BGR)

@@ -41,7 +41,7 @@ def overlay(random: np.random.Generator, side: int) -> np.ndarray:
 class _Canvas:
     def __init__(self, random: np.random.Generator, width: int, height: int) -> None:
         self.random, self.width, self.height = random, width, height
-        self.layer = np.zeros((height, width, 4), np.float32)
+        self.layer: np.ndarray = np.zeros((height, width, 4), np.float32)
 
     def _paint(self, opacity: np.ndarray, colour: np.ndarray, top: int = 0, left: int = 0) -> None:
         region = self.layer[top : top + opacity.shape[0], left : left + opacity.shape[1]]
@@ -105,7 +105,7 @@ class _Canvas:
             columns = self.width if random.random() < 0.65 else int(self.width * random.uniform(0.15, 0.6))
             inset = 0 if random.random() < 0.7 else int(self.height * random.uniform(0, 0.05))
             top = inset if at_top else self.height - rows - inset
-            left = random.choice([0, random.integers(self.width - columns + 1), self.width - columns])
+            left = int((self.width - columns) * random.choice([0, random.random(), 1]))
             self._paint(np.full((rows, columns), opacity, np.float32), colour, top, left)
             letters = self._letters(int(rows * random.uniform(0.3, 0.7)), int(columns * random.uniform(0.3, 0.9)))
             self._paint(letters, ink, top + (rows - len(letters)) // 2, left + columns // 20)

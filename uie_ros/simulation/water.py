@@ -5,6 +5,10 @@ Per colour channel, in linear light, with absorption `a` and scattering `b` per 
     daylight = exp(-(a + 0.2 b) depth)           most scattered daylight still goes down
     direct   = exp(-(a + b) distance)
     image    = daylight * (scene * direct + veil * (1 - direct)),    veil = 0.6 b / (a + b)
+
+A lamp beside the camera sends its light there and back, and lights the water in its beam:
+
+    image    = beam * (scene * direct^2 / (1 + (distance / REACH)^2) + GLOW * b * (1 - direct^2) / (a + b))
 """
 
 from __future__ import annotations
@@ -15,6 +19,8 @@ import torch
 from torch import Tensor
 
 GAMMA = 2.2
+REACH = 2.0  # Metres at which a lamp's light has spread to half its strength.
+GLOW = 0.33  # The share of the light that is scattered out of a lamp's beam which reaches the camera.
 
 
 class Water(NamedTuple):
@@ -42,3 +48,10 @@ def submerge(scene: Tensor, distance: Tensor, depth: Tensor | float, absorption:
     extinction = absorption + scattering
     veil = 0.6 * scattering / extinction
     return daylight * torch.lerp(veil, scene, torch.exp(-extinction * distance))
+
+
+def lamplight(scene: Tensor, distance: Tensor, beam: Tensor, absorption: Tensor, scattering: Tensor) -> Tensor:
+    """The linear RGB `scene` (..., 3) as lit by the vehicle's lamps, whose strength along each ray is `beam`."""
+    extinction = absorption + scattering
+    direct = torch.exp(-2 * extinction * distance)
+    return beam * (scene * direct / (1 + (distance / REACH) ** 2) + GLOW * scattering / extinction * (1 - direct))

@@ -80,6 +80,11 @@ def read_data(sources: Sources, recipe: Recipe) -> Data:
     return data
 
 
+def read_pictures(path: Path, recipe: Recipe) -> list[Example]:
+    """Returns a source's distinct pictures, without references and with none held out."""
+    return [sample.example for sample in _footage(path, "raw", (), recipe)]
+
+
 def _pairs(folder: Path, recipe: Recipe) -> list[Sample]:
     if not is_paired(folder):
         raise InputError(

@@ -12,7 +12,7 @@ import torch
 from uie_ros.fusion import fuse_scene
 from uie_ros.models.network import displayable
 from uie_ros.scene import on_scene_alone
-from uie_ros.training.relighting import need_of_relighting, relight, structure
+from uie_ros.training.relighting import relight, relit_as_needed, structure
 from uie_ros.training.sampling import pattern_of
 
 BARE, TEXTURED = 0.25, 0.45  # the mean size of a picture's pattern; open water has 0.1 to 0.3, a seabed over 0.5
@@ -45,5 +45,5 @@ def _fusion_label(picture: np.ndarray) -> np.ndarray:
 def _vehicle_label(picture: np.ndarray) -> np.ndarray:
     relit = displayable(torch.from_numpy(relight(picture)), torch.from_numpy(picture), black=0.0).numpy()
     relit = picture + float(np.interp(structure(picture), (EMPTY, OCCUPIED), (0, 1))) * (relit - picture)
-    fused = _fusion_label(picture)
-    return fused + need_of_relighting(picture) * (relit - fused)
+    label = relit_as_needed(picture, relit, _fusion_label(picture))
+    return label.clip(0, 1)

@@ -24,6 +24,7 @@ from uie_ros.training.team import Team
 
 Losses = dict[str, Tensor]  # by name; the one called "loss" is the total
 PREVIEWED = 6
+OVERSHOOT = 0.2  # the share of a value's excess beyond 0..1 that still counts, so that clipping is not free
 
 
 class Method(ABC):
@@ -118,8 +119,14 @@ def enhance(network: Network, picture: Tensor) -> tuple[Tensor, Correction | Non
     return apply_grid(correction.grid, picture), correction
 
 
-def on_scene(result: Tensor, target: Tensor, bare: Tensor, correction: Correction | None) -> Tensor:
-    """Returns `result`, but `target` under simulated overlays and the footage's own, so that those add no error."""
-    if correction is not None and correction.visible is not None:
+def on_scene(result: Tensor, raw: Tensor, target: Tensor, bare: Tensor, correction: Correction | None) -> Tensor:
+    """Returns what to compare with `target`: `result` much as it would be shown.
+
+    Under simulated overlays, where `bare` is 0, and under the footage's own, it is `target`, so those add no error.
+    """
+    if correction is None or correction.visible is None:
+        shown = torch.lerp(result.clamp(0, 1), result, OVERSHOOT)
+    else:
+        shown = displayable(result, raw, correction.black) + OVERSHOOT * result.clamp_max(0)
         bare = bare * resample(correction.visible, *result.shape[1:3])
-    return target + bare * (result - target)
+    return target + bare * (shown - target)

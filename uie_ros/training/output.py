@@ -20,6 +20,7 @@ from uie_ros.models.tensor_files import Format
 from uie_ros.training.recipe import AnyRecipe
 
 CHECKPOINT = Format("checkpoint", "uie_ros_checkpoint", version=1)
+CHECKPOINT_NAME = "checkpoint.safetensors"
 LEFTOVERS = ".*.partial"  # of a write that was killed
 
 
@@ -39,7 +40,7 @@ class Output:
 
     def __init__(self, folder: Path, resume: bool, closing: ExitStack) -> None:
         self.folder, self._closing = folder, closing
-        self.model, self._checkpoint = folder / "model.safetensors", folder / "checkpoint.safetensors"
+        self.model, self._checkpoint = folder / "model.safetensors", folder / CHECKPOINT_NAME
         self._resume, self._first_step = resume, 0
         self._check()
 
@@ -83,6 +84,14 @@ class Output:
         """TensorBoard hides what a killed run logged after its last checkpoint."""
         writer = SummaryWriter(str(self.folder.absolute() / "tensorboard"), purge_step=self._first_step, flush_secs=10)
         return self._closing.enter_context(writer)
+
+
+def stored_recipe(folder: Path) -> AnyRecipe | None:
+    """The recipe of the run in `folder`, if there is one."""
+    if not (folder / CHECKPOINT_NAME).is_file():
+        return None
+    description, _ = CHECKPOINT.read(folder / CHECKPOINT_NAME)
+    return msgspec.json.decode(description, type=Progress).recipe
 
 
 def _changes(then: Progress, now: Progress) -> list[str]:

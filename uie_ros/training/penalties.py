@@ -11,6 +11,7 @@ from uie_ros.models.network import shrink
 
 HIGHLIGHT = 0.97
 WARM = 0.03  # red over green that sand and rock may have
+CLOSE = 3e-4  # A squared error, 35 dB, below which a relit picture stops pulling harder than the others.
 TILES = 16  # The number of tiles along each side, within which detail is compared.
 INVISIBLE = 0.4 / 255  # Detail that is fainter than this does not count in proportion to its size.
 SHADOW, DIMMEST = 28 / 255, 0.7  # A pixel may fall to the level SHADOW, or to that share of its own if it is darker.
@@ -39,6 +40,12 @@ def new_redness(result: Tensor, raw: Tensor) -> Tensor:
 def crushed_shadows(result: Tensor, raw: Tensor) -> Tensor:
     """How far each picture's visible pixels have been darkened towards black."""
     return ((DIMMEST * _luma(raw)).clamp_max(SHADOW) - _luma(result)).relu().mean((1, 2, 3))
+
+
+def daylight_error(relit: Tensor, daylight: Tensor) -> Tensor:
+    """The mean log squared error of the lighting stage's thumbnails, against pictures of that size or a multiple."""
+    error = relit - shrink(daylight, daylight.shape[1] // relit.shape[1])
+    return (error.square().mean((1, 2, 3)) + CLOSE).log().mean()
 
 
 def detail_error(result: Tensor, target: Tensor) -> Tensor:

@@ -119,6 +119,7 @@ class TargetRecipe(Recipe, frozen=True, kw_only=True):
 
 class SupervisedRecipe(TargetRecipe, frozen=True, kw_only=True, tag="supervised"):
     ssim_weight: Weight = 0
+    fusion_share: Share = 0
     footage_share: Beta = 0
 
 
@@ -148,6 +149,7 @@ class MambaraRecipe(Recipe, frozen=True, kw_only=True, tag="mambara"):
     cycle_weight: Weight = 10
     structure_weight: Weight = 5
     prior_weight: Weight = 0
+    label_weight: Weight = 0
     discriminator_width: Annotated[int, Meta(ge=1, le=256)] = 64
     discriminator_pace: Annotated[float, Meta(gt=0, le=100)] = 1
     autoencoder_share: Annotated[float, Meta(gt=0, le=100)] = 0.5
@@ -175,9 +177,13 @@ class _NoRepeatsLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def shipped_recipes() -> dict[str, Path]:
+    return {file.stem: file for file in RECIPES.glob("*.yaml")}
+
+
 def load_recipe(recipe: str, changes: Mapping[str, object] = {}) -> AnyRecipe:
     """The shipped recipe of that name, or the recipe in that file, with `changes` in place of its own values."""
-    shipped = {file.stem: file for file in RECIPES.glob("*.yaml")}
+    shipped = shipped_recipes()
     path = shipped.get(recipe, Path(recipe).expanduser())
     if not path.exists():
         raise InputError(f"recipe '{recipe}' is neither a file nor a shipped recipe ({', '.join(sorted(shipped))})")

@@ -18,14 +18,15 @@ MIDDLE = 0.47  # The level that the lit scene is brought towards.
 EVENING = 0.8  # The share of the light's unevenness that is taken away, as a power.
 MOST_BRIGHTENING = 3.2
 UNLIT, LIT = 0.025, 0.13  # Water stays black below the first level, and is fully brightened above the second.
-MOST_CONTRAST, LEAST_CONTRAST = 4.0, 1.25  # The gains on the faintest detail, and on the boldest.
+MOST_CONTRAST, LEAST_CONTRAST = 4.3, 1.25  # The gains on the faintest detail, and on the boldest.
 SHADOW = 0.13  # Visible shadows are not darkened below this level.
 FAINT, BOLD = 0.028, 0.03  # The contrast in brightness, and in colour, at which each gain is half way.
 MOST_CHROMA, LEAST_CHROMA = 1.5, 1.0  # The gains on bold differences of colour, and on faint ones, which are noise.
 CAST_KEPT = 0.35  # The share of the water's colour that stays, so that the picture still looks like water.
 MOST_SHIFT = 0.28  # The farthest that the water's colour is moved.
 POOLED = 0.12, 0.28  # The log brightness of the middle over that of the whole, from sunlight to a lamp's pool.
-MURKY = 3.5 / 255, 7 / 255  # The typical tile's contrast, from murk to clear water.
+MURKY = 2 / 255, 5 / 255  # The typical tile's contrast, from thick murk to none.
+HAZY = 5 / 255, 9 / 255  # The same, from slight murk to none.
 
 
 def _blur(plane: np.ndarray, scale: float) -> np.ndarray:
@@ -35,7 +36,7 @@ def _blur(plane: np.ndarray, scale: float) -> np.ndarray:
 
 
 def _luma(rgb: np.ndarray) -> np.ndarray:
-    return rgb @ np.float32(LUMA)[:, None]
+    return rgb @ np.array(LUMA, np.float32)[:, None]
 
 
 def _light(rgb: np.ndarray) -> np.ndarray:
@@ -86,11 +87,18 @@ def structure(rgb: np.ndarray) -> float:
     return float(np.abs(_blur(luma, DETAIL_SCALE / 2) - _blur(luma, 1.5 * DETAIL_SCALE)).mean())
 
 
-def need_of_relighting(rgb: np.ndarray) -> float:
-    """Returns 1 for a picture that is lamp-lit or murky, 0 for one that is sunlit and full of detail, or between."""
+def relit_as_needed(rgb: np.ndarray, relit: np.ndarray, sunlit: np.ndarray) -> np.ndarray:
+    """Returns the result `relit` if `rgb` is lamp-lit or murky, the result `sunlit` if it is neither, or a mixture.
+
+    Slight murk takes its detail from `relit`, but keeps the light and shade of `sunlit`.
+    """
     luma = _luma(rgb)
     height, width, _ = rgb.shape
     light = np.log(_luma(_light(rgb)) + 0.03)
     pooling = light[height // 4 : -height // 4, width // 4 : -width // 4].mean() - light.mean()
-    tiles = cv2.resize(np.abs(luma - _blur(luma, DETAIL_SCALE)), (8, 8), interpolation=cv2.INTER_AREA)
-    return float(max(np.interp(pooling, POOLED, (0, 1)), np.interp(np.median(tiles), MURKY, (1, 0))))
+    pooled = np.interp(pooling, POOLED, (0, 1))
+    contrast = np.median(cv2.resize(np.abs(luma - _blur(luma, DETAIL_SCALE)), (8, 8), interpolation=cv2.INTER_AREA))
+    murky, hazy = (float(max(pooled, np.interp(contrast, bounds, (1, 0)))) for bounds in (MURKY, HAZY))
+    change = relit - sunlit
+    smooth = _blur(change, DETAIL_SCALE)
+    return sunlit + murky * smooth + hazy * (change - smooth)

@@ -5,13 +5,14 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 import torch
 from msgspec.structs import replace
 from torch import Tensor
 
 from uie_ros.kernels.graphs import Replayed
-from uie_ros.models.network import Network, displayable, shrink
+from uie_ros.models.network import Network, shrink
 from uie_ros.training import penalties
 from uie_ros.training.batches import Batches, stacked
 from uie_ros.training.data import Data
@@ -25,7 +26,6 @@ from uie_ros.training.scenes import KINDS, LIGHTING, stage
 from uie_ros.training.team import Team
 
 FLOOR = 5e-4  # a squared error, 33 dB, below which a picture stops pulling harder than the others
-OVERSHOOT = 0.2  # the share of a value's excess beyond 0..1 that still counts, so that clipping is not free
 
 
 def squared_error(result: Tensor, target: Tensor) -> Tensor:
@@ -38,6 +38,12 @@ def block_ssim(result: Tensor, target: Tensor) -> Tensor:
     power, product = shrink(result * result + target * target, 4), shrink(result * target, 4)
     luminance = (2 * x * y + 1e-4) / (x * x + y * y + 1e-4)
     return (luminance * (2 * (product - x * y) + 9e-4) / (power - x * x - y * y + 9e-4)).mean()
+
+
+def _tempered(pairs: Sequence[Example], share: float) -> list[Example]:
+    """Mixes each reference with the raw picture's fusion. References vary in taste, and the mixture varies less."""
+    label = PseudoLabels("fusion")
+    return [(raw, cv2.addWeighted(reference, 1 - share, label(raw), share, 0)) for raw, reference in pairs]
 
 
 class TargetMethod(Method):
@@ -74,11 +80,7 @@ class TargetMethod(Method):
         recipe = self.recipe
         with self.mixed_precision():
             result, correction = enhance(self.network, raw)
-            if correction is None or correction.black is None:
-                shown = torch.lerp(result.clamp(0, 1), result, OVERSHOOT)
-            else:
-                shown = displayable(result, raw, correction.black) + OVERSHOOT * result.clamp_max(0)
-            shown = on_scene(shown, target, bare, correction)
+            shown = on_scene(result, raw, target, bare, correction)
             losses = self.fidelity(shown, target, chosen)
         loss = losses["loss"]
         if recipe.highlight_weight:
@@ -96,8 +98,7 @@ class TargetMethod(Method):
             roughness = sum(correction.grid.diff(dim=axis).square().mean() for axis in (1, 2))
             loss = loss + recipe.smoothness_weight * roughness
         if recipe.daylight_weight and correction is not None and correction.daylight is not None:
-            error = squared_error(correction.daylight[: len(daylight)], shrink(daylight, raw.shape[1] // 64))
-            losses["daylight"] = (error + 4 * FLOOR).log().mean()
+            losses["daylight"] = penalties.daylight_error(correction.daylight[: len(daylight)], daylight)
             loss = loss + recipe.daylight_weight * losses["daylight"]
         return losses | {"loss": loss}
 
@@ -125,6 +126,8 @@ class Supervised(TargetMethod):
     recipe: SupervisedRecipe
 
     def __init__(self, network: Network, data: Data, recipe: SupervisedRecipe, team: Team) -> None:
+        if recipe.fusion_share:
+            data = data._replace(training=[_tempered(pairs, recipe.fusion_share) for pairs in data.training])
         super().__init__(network, data, recipe, team)
         self._batch: Sequence[Tensor] = ()
         self._replayed = Replayed(self._differentiate, team.device)

@@ -17,6 +17,7 @@ from uie_ros.training.data import Data, Sources, read_data
 from uie_ros.training.method import Losses, Method
 from uie_ros.training.output import Output, Progress
 from uie_ros.training.recipe import AnyRecipe, MambaraRecipe, SarmRecipe, SupervisedRecipe
+from uie_ros.training.resuming import network_to_resume
 from uie_ros.training.self_supervised import SelfSupervised
 from uie_ros.training.supervised import Supervised
 from uie_ros.training.team import Team
@@ -55,7 +56,10 @@ def train(
     with ExitStack() as closing:
         output = Output(folder, resume, closing) if team.leads else None
         method, data = prepare(recipe, sources, team)
-        progress = _agree(method, Progress(recipe, data.fingerprint(), team.size), output)
+        progress, state = _agree(method, Progress(recipe, data.fingerprint(), team.size), output)
+        if (network := network_to_resume(method.network, state)) is not method.network:
+            method = METHODS[type(recipe)](network, data, recipe, team)
+        method.load_state_dict(state)
         try:
             _loop(method, progress, output, report)
         except FloatingPointError as error:
@@ -67,8 +71,8 @@ def train(
     return method
 
 
-def _agree(method: Method, progress: Progress, output: Output | None) -> Progress:
-    """Put every process where the leader's folder says that the run stands."""
+def _agree(method: Method, progress: Progress, output: Output | None) -> tuple[Progress, dict[str, torch.Tensor]]:
+    """Tells every process where the leader's folder says that the run stands, and the method's state there."""
     state: dict[str, torch.Tensor] = {}
     if output:
         progress, state = output.begin(progress, method.state_dict())
@@ -76,11 +80,10 @@ def _agree(method: Method, progress: Progress, output: Output | None) -> Progres
     state = method.team.from_leader(state | {"step": torch.tensor(progress.step), "data": fingerprint})
     if not state["data"].equal(fingerprint):
         raise InputError(f"process {method.team.rank} has other pictures than process 0: give all the same data")
-    method.load_state_dict(state)
     progress.step = int(state["step"])
     if progress.step:
         log.info("resuming after step %d", progress.step)
-    return progress
+    return progress, state
 
 
 def _loop(method: Method, progress: Progress, output: Output | None, report: Report) -> None:

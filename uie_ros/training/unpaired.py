@@ -18,14 +18,17 @@ from uie_ros.models.mambara import Mambara, MambaraConfig, PatchGAN
 from uie_ros.models.network import Network, shrink
 from uie_ros.training.batches import Batches, stacked
 from uie_ros.training.data import Data
+from uie_ros.training.framing import frame
 from uie_ros.training.labels import PseudoLabels
 from uie_ros.training.learner import Learner
-from uie_ros.training.method import Losses, Method, enhance
+from uie_ros.training.method import Losses, Method, enhance, on_scene
+from uie_ros.training.penalties import detail_error
 from uie_ros.training.recipe import MambaraRecipe
 from uie_ros.training.sampling import Example
 from uie_ros.training.scenes import stage
 from uie_ros.training.team import Team
 
+DETAIL = 0.1  # The weight of faint detail in the pull towards the pseudo-labels.
 HALVINGS = 150 / 20  # of the autoencoders' learning rate, over their training
 
 log = logging.getLogger(__name__)
@@ -58,13 +61,17 @@ class Unpaired(Method):
 
     def __init__(self, network: Network, data: Data, recipe: MambaraRecipe, team: Team) -> None:
         super().__init__(network, data, recipe, team)
+        label, murky = PseudoLabels(recipe.labels), self.batches
         if not (clear := data.clear):
             log.info("no clear pictures were given, so the training pictures' pseudo-labels stand in for them")
-            label = PseudoLabels()
             clear = [(label(raw),) for (raw,) in self.batches.examples]
-        self._domains = self.batches, Batches([clear], replace(recipe, jitter=0))
+        if recipe.label_weight:
+            murky = Batches([[(raw, label(raw)) for (raw,) in source] for source in data.training], recipe)
+        self._domains = murky, Batches([clear], replace(recipe, jitter=0))
         self._clear_profile = colour_profile(stacked([example], team.device)[0] for example in clear)
-        config = cast(MambaraConfig, network.config)
+        config = replace(
+            cast(MambaraConfig, network.config), vehicle=False
+        )  # Only the enhancer meets lamps and borders.
         self.generators = [network, Mambara(config)]
         self.discriminators = [PatchGAN(recipe.discriminator_width, colours=network.predicts_transforms) for _ in "XY"]
         self.autoencoders = [] if "structure" in recipe.without else [Mambara(config, autoencoder=True) for _ in "XY"]
@@ -76,19 +83,26 @@ class Unpaired(Method):
 
     def draw(self, done: int, random: np.random.Generator) -> Sequence[Tensor]:
         count = self.recipe.autoencoder_batch if done < 0 else self.recipe.batch
-        murky, clear = (domain.draw(count, random)[1][0] for domain in self._domains)
-        return murky, clear, stage(murky, clear, self.recipe.scenes).matched
+        (murky, *labels), (clear,) = (domain.draw(count, random)[1] for domain in self._domains)
+        target = labels[0] if labels else clear
+        matched = stage(murky, target, self.recipe.scenes).matched
+        return murky, clear, target, matched, frame(murky, self.recipe.overlays, random)
 
     def learn(self, done: int, *batch: Tensor) -> Losses:
-        *reals, matched = batch
+        *reals, target, matched, bare = batch
         if done < 0:
             return self._reconstruct(0.5 ** int(HALVINGS * (1 + done / self.prelude)), reals)
         with self.mixed_precision():
-            fakes = [enhance(generator, real)[0] for generator, real in zip(self.generators, reals, strict=True)]
+            (result, correction), (degraded, _) = map(enhance, self.generators, reals)
+            fakes = [result, degraded]
             losses = self._generators_losses(reals, fakes)
             if self.recipe.prior_weight:
-                losses["prior"] = self._prior(fakes[0], reals[1], matched)
+                losses["prior"] = self._prior(result, target, matched)
                 losses["loss"] = losses["loss"] + self.recipe.prior_weight * losses["prior"]
+            if self.recipe.label_weight:
+                shown = on_scene(result, reals[0], target, bare, correction)
+                losses["label"] = F.l1_loss(shown, target) + DETAIL * detail_error(shown, target).mean()
+                losses["loss"] = losses["loss"] + self.recipe.label_weight * losses["label"]
         self.learners["generators"].learn(losses["loss"], self.rate(done))
         with self.mixed_precision():  # equations 3 to 5
             sides = zip(self.discriminators, reals, fakes[::-1], strict=True)
@@ -123,13 +137,13 @@ class Unpaired(Method):
         loss = adversarial + self.recipe.cycle_weight * cycle + self.recipe.structure_weight * structure
         return {"loss": loss, "adversarial": adversarial, "cycle": cycle, "structure": structure}
 
-    def _prior(self, result: Tensor, clear: Tensor, matched: Tensor) -> Tensor:
+    def _prior(self, result: Tensor, target: Tensor, matched: Tensor) -> Tensor:
         """Ours: results tend to the clear pictures' average colours, and simulated scenes to their own targets.
 
         A discriminator alone is content with any clear picture's colours, however rare.
         """
         unusual = channel_quantiles(result[:, ::2, ::2]) - self._clear_profile.mean(0)
-        return torch.where(matched, (result - clear).abs().mean((1, 2, 3)), unusual.square().mean((1, 2))).mean()
+        return torch.where(matched, (result - target).abs().mean((1, 2, 3)), unusual.square().mean((1, 2))).mean()
 
     def score(self, examples: Sequence[Example]) -> float:
         profile = colour_profile(result for _, result in self.shown(examples))

@@ -28,7 +28,7 @@ class Scene(NamedTuple):
 
 
 class SceneFinder(nn.Module):
-    """Its weights are trained once, by `uie_ros.training.finder`, and copied into every `vehicle` model."""
+    """Its weights are trained once, by `uie_ros.training.pretraining`, and copied into every `vehicle` model."""
 
     filling: Tensor
 

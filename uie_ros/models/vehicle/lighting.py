@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from uie_ros.models.vehicle.finder import Scene
 from uie_ros.models.vehicle.layers import CELLS, COARSE, SIDE, Blur, Luma, UNet, convolution, silent
 
 WIDTHS = (32, 48, 64)
@@ -31,21 +30,25 @@ class Relit(NamedTuple):
 class Lighting(nn.Module):
     """A U-Net predicts a smooth gain and veil. In linear light, the daylight scene is `gain * (light - veil)`."""
 
+    places: Tensor  # How far each coarse cell is from the middle, down and across.
+
     def __init__(self) -> None:
         super().__init__()
+        axis = 2 * torch.linspace(-1, 1, COARSE).square() - 1
+        self.register_buffer("places", torch.stack(torch.meshgrid(axis, axis, indexing="ij"))[None], persistent=False)
         self.luma = Luma()
         self.nearby = Blur(SIDE, SIDE, 1.2)
         self.window = Blur(SIDE, CELLS, 1.6)
-        self.smooth = Blur(COARSE, CELLS, 1.0)
+        self.smooth = Blur(COARSE, CELLS, 2.0)
         self.embed = convolution(16, WIDTHS[0])
         self.body = UNet(WIDTHS)
         self.head = silent(WIDTHS[0], 8)
 
-    def forward(self, scene: Scene) -> Relit:
-        picture = scene.picture
+    def forward(self, picture: Tensor, visible: Tensor) -> Relit:
+        """Takes the finder's filled thumbnail, and its mask of the scene."""
         coarse = F.avg_pool2d(picture, SIDE // COARSE)
-        contrast = self._contrast(scene)
-        features = self.body(self.embed(self._describe(scene, coarse, contrast)).relu())
+        contrast = self._contrast(picture, visible)
+        features = self.body(self.embed(self._describe(picture, coarse, contrast)).relu())
         gain, tint, veil, veil_tint = self.head(features).split((1, 3, 1, 3), 1)
         log_gain = MOST_LOG_GAIN * ((gain + 0.2 * tint) / MOST_LOG_GAIN).tanh()
         veil = MOST_VEIL * (veil + 0.2 * veil_tint).tanh() * coarse * coarse
@@ -55,17 +58,20 @@ class Lighting(nn.Module):
         daylight = fine_slope * picture + fine_offset
         return Relit(slope, offset, F.avg_pool2d(daylight, SIDE // CELLS), daylight, contrast, features)
 
-    def _contrast(self, scene: Scene) -> Tensor:
-        detail = scene.picture - self.nearby(scene.picture)
+    def _contrast(self, picture: Tensor, visible: Tensor) -> Tensor:
+        detail = picture - self.nearby(picture)
         brightness = self.luma(detail)
         colour = (detail - brightness).abs().mean(1, keepdim=True)
-        sums = self.window(torch.cat([brightness.abs(), colour, torch.ones_like(colour)], 1) * (scene.visible + 0.01))
+        sums = self.window(torch.cat([brightness.abs(), colour, torch.ones_like(colour)], 1) * (visible + 0.01))
         return (sums[:, :2] / sums[:, 2:] + 0.0005).log() / 1.5 + 3.2
 
-    def _describe(self, scene: Scene, coarse: Tensor, contrast: Tensor) -> Tensor:
-        """Returns 16 planes: each coarse cell's level, its darkest and brightest pixels, and its contrast."""
+    def _describe(self, picture: Tensor, coarse: Tensor, contrast: Tensor) -> Tensor:
+        """Returns 16 planes: each coarse cell's level, its darkest and brightest pixels, its contrast and its place.
+
+        The mask is left out on purpose. The network would learn to treat footage with overlays differently.
+        """
         factor = SIDE // COARSE
-        extremes = F.max_pool2d(torch.cat([-scene.picture, scene.picture], 1), factor).abs()
+        extremes = F.max_pool2d(torch.cat([-picture, picture], 1), factor).abs()
         levels = (coarse + 0.02).log()
         darkest, brightest = (extremes + 0.02).log().chunk(2, 1)
         planes = [
@@ -74,7 +80,7 @@ class Lighting(nn.Module):
             (8 * (levels - darkest) + 0.01).sqrt() - 1,
             (8 * (brightest - levels) + 0.01).sqrt() - 1,
             F.avg_pool2d(contrast, CELLS // COARSE),
-            F.avg_pool2d(torch.cat([1 - scene.visible, scene.solid], 1), factor),
+            self.places.expand(len(coarse), -1, -1, -1),
         ]
         return torch.cat(planes, 1)
 
