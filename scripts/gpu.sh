@@ -16,7 +16,7 @@ run uie_ros bench --device cuda --model sarm --model mambara
 run uie_ros bench --device cuda --model sarm:paper --model mambara:paper --size 256x256 --no-scans
 run benchmarks.scan cuda
 if python3 -c 'import uie_ros.training.trainer'; then
-  run pytest -q -k cuda test/test_training.py
+  run pytest -q -k cuda test/test_{training,vehicle_training}.py
 fi
 if (($#)); then
   run uie_ros train supervised --device cuda "$@"

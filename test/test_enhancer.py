@@ -159,7 +159,9 @@ def test_bad_frames(enhancer, frame, message):
             function(frame)
 
 
-@pytest.mark.parametrize("setting", [{"strength": 1.5}, {"strength": np.nan}, {"smoothing": -1}, {"device": "gpu"}])
+@pytest.mark.parametrize(
+    "setting", [{"strength": 1.5}, {"strength": np.nan}, {"clarity": 2.1}, {"smoothing": -1}, {"device": "gpu"}]
+)
 def test_bad_settings(setting):
     with pytest.raises(InputError, match=f"{next(iter(setting))} must be"):
         Enhancer(**setting)

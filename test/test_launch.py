@@ -1,5 +1,6 @@
 """These need the real `ros2 launch`, and this package built by colcon and sourced."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -7,6 +8,8 @@ pytest.importorskip("launch_ros", reason="launch_ros is not installed: it comes 
 
 from rig import image, pixels
 from sensor_msgs.msg import Image
+
+from uie_ros import Enhancer
 
 LAUNCH = ["ros2", "launch", "uie_ros", "enhance.launch.py"]
 
@@ -34,6 +37,12 @@ def test_a_parameter_file_s_model_counts_and_a_missing_file_is_an_error(rig, tmp
         rig.run([*LAUNCH, f"params_file:={tmp_path / name}"])
         rig.process.wait(120)
         assert reason in rig.log and "process has died" in rig.log
+
+
+def test_clarity_is_an_argument(rig, murky):
+    rig.run([*LAUNCH, f"namespace:={rig.namespace}", "clarity:=0"])
+    rig.watch()
+    assert cv2.PSNR(rig.exchange(rig.camera(), image(murky, 1)), Enhancer(clarity=0).enhance(murky)) > 50
 
 
 def test_a_stereo_pair(rig, murky):

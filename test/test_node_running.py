@@ -190,11 +190,12 @@ def test_settings_change_between_two_frames(rig, murky):
     np.testing.assert_array_equal(change(bypass=True), murky)
     np.testing.assert_array_equal(change(bypass=False, strength=0), murky)
     assert cv2.PSNR(change(strength=0.5, smoothing=0), Enhancer(strength=0.5).enhance(murky)) > 50
-    change(strength=1, smoothing=60)
+    assert cv2.PSNR(change(strength=1, clarity=2), Enhancer(clarity=2).enhance(murky)) > 50
+    change(clarity=1, smoothing=60)
     library, dimmer = Enhancer(smoothing=60), cv2.convertScaleAbs(murky, alpha=0.93)
-    library.enhance(murky, 4)
-    smoothed = rig.exchange(camera, image(dimmer, 5))
-    assert cv2.PSNR(smoothed, library.enhance(dimmer, 5)) > 50 > cv2.PSNR(smoothed, library.enhance(dimmer))
+    library.enhance(murky, 5)
+    smoothed = rig.exchange(camera, image(dimmer, 6))
+    assert cv2.PSNR(smoothed, library.enhance(dimmer, 6)) > 50 > cv2.PSNR(smoothed, library.enhance(dimmer))
 
 
 def test_frames_keep_coming_while_a_model_loads(rig, murky, tmp_path):
@@ -223,6 +224,7 @@ def test_a_bad_value_is_refused_and_the_old_one_stays(rig, murky, tmp_path):
     for settings, reason in [
         ({"strength": 7}, "<= 1"),
         ({"strength": 1.5}, "out of range"),
+        ({"clarity": 2.5}, "out of range"),
         ({"strength": float("nan")}, "strength"),
         ({"smoothing": "long"}, "'smoothing' cannot be 'long'"),
         ({"bypass": 2}, "bypass"),

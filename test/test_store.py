@@ -84,7 +84,8 @@ def test_missing_weights_are_never_filled_with_random_ones(file):
         load_model(file)
 
 
-def test_a_model_of_the_first_release_gives_the_picture_that_it_gave_then():
+@pytest.mark.parametrize("name", ["model_1", "model_1_edge"], ids=["0.1.0", "0.2.0"])
+def test_a_released_model_gives_the_picture_that_it_gave_then(name):
     released = Path(__file__).parent / "released"
-    raw, then = np.hsplit(cv2.imread(str(released / "model_1.png")), 2)
-    assert np.abs(Enhancer(released / "model_1.safetensors").enhance(raw) - then.astype(int)).max() <= 1
+    raw, then = np.hsplit(cv2.imread(str(released / f"{name}.png")), 2)
+    assert np.abs(Enhancer(released / f"{name}.safetensors").enhance(raw) - then.astype(int)).max() <= 1

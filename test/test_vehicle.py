@@ -1,10 +1,14 @@
 """What the shipped models make of lamps, murk, borders, overlays and bright colours, on the simulated dive."""
 
+import json
+
 import cv2
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from uie_ros import Enhancer, degradation_indices
+from uie_ros.cli import app
 from uie_ros.fusion import fuse
 from uie_ros.scene import scene_mask
 from uie_ros.simulation.dive import dive
@@ -123,7 +127,9 @@ def test_black_water_stays_black_and_is_no_border(enhancer, frame):
 @pytest.mark.parametrize("colour", [(110, 230, 245), (70, 130, 250), (40, 40, 230)], ids=["yellow", "orange", "red"])
 def test_a_bright_buoy_keeps_its_hue_and_saturation(enhancer, frame, colour):
     seen = cv2.circle(frame.copy(), (200, 150), 25, colour, -1)
-    before, after = (cv2.cvtColor(x[135:165, 185:215], cv2.COLOR_BGR2HSV).astype(int) for x in (seen, enhancer.enhance(seen)))
+    before, after = (
+        cv2.cvtColor(x[135:165, 185:215], cv2.COLOR_BGR2HSV).astype(int) for x in (seen, enhancer.enhance(seen))
+    )
     assert np.abs((after[..., 0] - before[..., 0] + 90) % 180 - 90).max() <= 3
     assert (after[..., 1] > 0.85 * before[..., 1]).all() and after[..., 2].min() > 200
 
@@ -165,3 +171,15 @@ def test_a_stereo_pair_leaves_out_borders_and_never_loses_contrast(enhancer, fra
     assert result[border("pillarbox")].max() <= 16
     assert distance(result[MIDDLE], plain[MIDDLE]) < 8
     assert detail(plain).mean() > 0.95 * detail(frame).mean()
+
+
+def test_the_commands_take_clarity(frame, tmp_path):
+    def uie(*arguments):
+        return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+    cv2.imwrite(str(source := tmp_path / "raw.png"), frame)
+    uie("enhance", source, "-o", tmp_path / "out.png", "--clarity", 1.5)
+    np.testing.assert_array_equal(cv2.imread(str(tmp_path / "out.png")), Enhancer(clarity=1.5).enhance(frame))
+    low, high = (json.loads(uie("evaluate", source, "--json", "--clarity", x).stdout)["mean"]["ag"] for x in (0, 2))
+    assert high > 2 * low
+    assert uie("enhance", source, "-o", tmp_path / "refused.png", "--clarity", 3).exit_code == 2

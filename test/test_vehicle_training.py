@@ -3,17 +3,17 @@
 import shutil
 
 import cv2
-import msgspec
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from training_kit import CPU, log_of, paired_folder, run, tiny
+from training_kit import CPU, log_of, pair, paired_folder, run, tiny
 from typer.testing import CliRunner
 
 from uie_ros import Enhancer, InputError
 from uie_ros.cli import app
+from uie_ros.kernels.frame import checked, thumbnail
 from uie_ros.models.architectures import SIZES, build
 from uie_ros.models.store import load_model, new_model
 from uie_ros.simulation.overlays import overlay
@@ -88,8 +88,10 @@ def test_relit_labels_even_the_light_and_leave_empty_water_alone(murky):
 
 
 @pytest.mark.parametrize("architecture", SIZES)
-def test_all_but_the_finder_learns_and_pictures_are_independent(architecture, device):
-    seen, network = pictures(0, 2).to(device), new_model(SIZES[architecture]["vehicle"]).to(device)
+def test_all_but_the_finder_learns_and_pictures_are_independent(architecture, murky, device):
+    torch.manual_seed(0)
+    small = torch.from_numpy(thumbnail(checked(murky), 64)).to(device)
+    seen, network = torch.stack([small, small.flip(0)]), new_model(SIZES[architecture]["vehicle"]).to(device)
     for weight in network.parameters():
         if not weight.any():
             torch.nn.init.normal_(weight, std=0.02)
@@ -120,18 +122,20 @@ def test_supervised_training_takes_footage_beside_its_pairs(folder, tmp_path):
 
 
 @pytest.mark.parametrize("stage", ["finder", "lighting"])
-def test_pretraining_lowers_the_loss(stage, folder):
+def test_pretraining_lowers_the_loss(stage, tmp_path):
+    for number, (_, reference) in enumerate(map(pair, range(16))):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), reference // 3 + 100)
     layers = torch.from_numpy(np.stack([overlay(np.random.default_rng(seed), 64) for seed in range(16)]))
 
     def loss(steps):
-        module = pretraining.pretrain(stage, [folder], steps, 4, torch.device("cpu"))
+        module = pretraining.pretrain(stage, [tmp_path], steps, 8, torch.device("cpu"))
         seen = torch.stack([torch.from_numpy(cv2.resize(cv2.imread(str(file)), (64, 64))) for file in files]) / 255
         torch.manual_seed(1)
         if stage == "finder":
             return pretraining.finder_loss(module, seen, layers)
         return pretraining.lighting_loss(module, seen)
 
-    files = [folder / f"raw/{number % 10}.png" for number in range(16)]
+    files = sorted(tmp_path.iterdir())
     assert loss(100) < loss(1) - 0.1
 
 
@@ -150,4 +154,4 @@ def test_a_run_of_an_earlier_adapt_recipe_and_model_resumes_by_the_same_command(
     assert "resuming after step 2" in CliRunner().invoke(app, [*command, "4"], catch_exceptions=False).output
     assert log_of(tmp_path / "run")[-1]["step"] == 4
     assert load_model(tmp_path / "run/model.safetensors").config == SIZES["sarm"]["edge"]
-    assert (tmp_path / "run/recipe.yaml").read_bytes() == msgspec.yaml.encode(earlier)
+    assert load_recipe(str(tmp_path / "run/recipe.yaml")) == earlier

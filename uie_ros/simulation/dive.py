@@ -20,7 +20,7 @@ SPEED = 0.4  # Metres per second.
 DEPTH = 3.0  # Metres below the surface.
 FAR = 24.0  # Metres ahead at which the seabed has faded into open water.
 DAYLIGHT = 0.05  # The share of the light that comes from the surface.
-SILT = 0.55  # The share of the seabed's colour that silt hides.
+SILT = 0.65  # The share of the seabed's colour that silt hides.
 NOISE = 2.5  # The sensor's noise, in levels.
 FLAKES = 160  # Particles of marine snow in view.
 

@@ -35,6 +35,8 @@ def under_lamps(raw: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     loss = uniform(raw, -0.3, 0.3).relu() * torch.cat([uniform(raw, 0.5, 1), uniform(raw, -0.5, 0.2, 2)], 3)
     exposure = 1 + uniform(raw, -0.35, 0.4) * sometimes(raw, 0.45)
     seen = raw * exposure * light ** ((1 + loss) / GAMMA)
+    pedestal = uniform(raw, 0, 16 / 255) * sometimes(raw, 0.15)  # A camera's black is not always level 0.
+    seen = pedestal + (1 - pedestal) * seen
     restored = ((light ** (1 / GAMMA) - UNLIT) / (LIT - UNLIT)).clamp(0, 1)
     return seen, torch.lerp(seen, target, restored * restored * (3 - 2 * restored))
 

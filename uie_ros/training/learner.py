@@ -41,20 +41,10 @@ class Learner:
 
     def learn(self, loss: Tensor, rate: float) -> None:
         """One step down `loss`, at that share of the peak learning rate. No other module gets a gradient."""
-        self.descend(loss, self.gradients(loss), rate)
-
-    def gradients(self, loss: Tensor) -> list[Tensor | None]:
-        """The first half of `learn`. It never waits for the GPU, so a CUDA graph can hold it."""
-        self._optimiser.zero_grad()
-        self._scaler.scale(loss).backward(inputs=self._weights)
-        return [weight.grad for weight in self._weights]
-
-    def descend(self, loss: Tensor, gradients: list[Tensor | None], rate: float) -> None:
-        """The second half of `learn`."""
         if not loss.isfinite():
             raise FloatingPointError("the loss is not finite")
-        for weight, gradient in zip(self._weights, gradients, strict=True):
-            weight.grad = gradient
+        self._optimiser.zero_grad()
+        self._scaler.scale(loss).backward(inputs=self._weights)
         self._team.average([weight.grad for weight in self._weights if weight.grad is not None])
         self._scaler.unscale_(self._optimiser)
         if self._recipe.clip:

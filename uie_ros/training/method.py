@@ -79,8 +79,7 @@ class Method(ABC):
 
     def mixed_precision(self) -> torch.autocast:
         low = torch.float16 if self.recipe.precision == "float16" else torch.bfloat16
-        mixed = self.recipe.precision != "float32"
-        return torch.autocast(self.team.device.type, low, enabled=mixed, cache_enabled=False)  # as CUDA graphs need
+        return torch.autocast(self.team.device.type, low, enabled=self.recipe.precision != "float32")
 
     def shown(self, examples: Sequence[Example]) -> Iterator[list[Tensor]]:
         """In batches: the pictures, what the enhancer would make of them, and their targets if they have any."""

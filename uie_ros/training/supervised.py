@@ -11,7 +11,6 @@ import torch
 from msgspec.structs import replace
 from torch import Tensor
 
-from uie_ros.kernels.graphs import Replayed
 from uie_ros.models.network import Network, shrink
 from uie_ros.training import penalties
 from uie_ros.training.batches import Batches, stacked
@@ -129,8 +128,6 @@ class Supervised(TargetMethod):
         if recipe.fusion_share:
             data = data._replace(training=[_tempered(pairs, recipe.fusion_share) for pairs in data.training])
         super().__init__(network, data, recipe, team)
-        self._batch: Sequence[Tensor] = ()
-        self._replayed = Replayed(self._differentiate, team.device)
         self.paired = recipe.batch
         if data.footage:
             self.paired -= min(round(recipe.footage_share * recipe.batch), recipe.batch - 1)
@@ -146,20 +143,6 @@ class Supervised(TargetMethod):
             stage(footage, labels, Scenes(markers=self.recipe.scenes.markers))  # It has its own lamps and murk.
             raw, target = torch.cat([raw, footage]), torch.cat([target, labels])
         return raw, target, chosen, daylight
-
-    def learn(self, done: int, *batch: Tensor) -> Losses:
-        """On CUDA, launching a small network's kernels takes longer than running them, so they are replayed."""
-        self._batch = self._batch or batch
-        for fixed, new in zip(self._batch, batch, strict=True):
-            fixed.copy_(new)
-        losses, gradients = self._replayed()
-        self.learners["network"].descend(losses["loss"], gradients, self.rate(done))
-        return {name: loss.clone() for name, loss in losses.items()}
-
-    def _differentiate(self) -> tuple[Losses, list[Tensor | None]]:
-        losses = self.losses(*self._batch)
-        gradients = self.learners["network"].gradients(losses["loss"])
-        return {name: loss.detach() for name, loss in losses.items()}, gradients
 
     def fidelity(self, result: Tensor, target: Tensor, chosen: Tensor) -> Losses:
         """The mean log squared error, as PSNR is, and SSIM."""

@@ -126,7 +126,8 @@ class Unpaired(Method):
         """Equations 6, 9 and 10."""
         adversarial = cycle = structure = reals[0].new_zeros(())
         for domain, (real, fake) in enumerate(zip(reals, fakes, strict=True)):
-            returned = enhance(self.generators[1 - domain], fake)[0]
+            back = self.generators[1 - domain]
+            returned = enhance(back, fake if back.vehicle is None else fake.clamp(0, 1))[0]  # It takes logarithms.
             adversarial = adversarial + least_squares(self.discriminators[1 - domain](fake), 1)
             cycle = cycle + F.l1_loss(returned, real)
             if self.autoencoders:

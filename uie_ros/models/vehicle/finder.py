@@ -15,6 +15,7 @@ PATCH = SIDE // COARSE
 CERTAIN = 1.5  # Beyond a logit of this size a mask is exactly 0 or 1, so that a clean picture is left untouched.
 DARK = 0.25  # Solid pixels that are brighter than this belong to a banner, not to a black border.
 MARGIN = 4 / 255  # How far a border's noise reaches above its level.
+NOISE_FLOOR = 6 / 255  # A pixel that is darker than this holds only a sensor's noise, border or not.
 FEW = 8  # Fewer dark pixels than this count only in part as a border.
 
 
@@ -24,7 +25,7 @@ class Scene(NamedTuple):
     picture: Tensor  # (batch, 3, side, side): the thumbnail, with all else filled in from the scene around it.
     visible: Tensor  # (batch, 1, side, side): 1 where a pixel shows the scene alone.
     solid: Tensor  # (batch, 1, side, side): 1 where a pixel shows nothing of the scene.
-    black: Tensor  # (batch, 1, 1, 1): the level of the black borders, or 0 if there are none.
+    black: Tensor  # (batch, 1, 1, 1): the level of the black borders, or the noise floor if that is higher.
 
 
 class SceneFinder(nn.Module):
@@ -65,4 +66,5 @@ def _black_level(picture: Tensor, solid: Tensor) -> Tensor:
     peak = brightest_channel(picture)
     border = solid * (4 - 4 * peak / DARK).clamp(0, 1)
     count = border.sum((2, 3), keepdim=True)
-    return (border * (peak + MARGIN)).sum((2, 3), keepdim=True) / count.clamp_min(FEW)
+    level = (border * (peak + MARGIN)).sum((2, 3), keepdim=True) / count.clamp_min(FEW)
+    return level.clamp_min(NOISE_FLOOR)
