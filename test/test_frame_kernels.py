@@ -67,10 +67,11 @@ def test_the_identity_grid_is_exact(height, width, seed, black):
 
 
 @given(seeds)
-def test_no_transform_lifts_the_black_level_or_tints_a_white_that_stays_bright(seed):
-    grid = np.random.default_rng(seed).uniform(0.3, 2, (3, 3, 3, 4))
+def test_no_transform_lifts_the_black_level_or_crushes_a_shadow_or_dims_white(seed):
+    grid = np.random.default_rng(seed).uniform(-2, 2, (3, 3, 3, 4))
     border = checked(noise(20, 20, seed) // 16)
     assert (recolour(border, grid, 16 / 255).max(2) <= border.max(2)).all()
+    assert recolour(checked(np.full((20, 20, 3), 40, np.uint8)), grid, 0.0).max(2).min() >= 22
     assert recolour(checked(np.full((20, 20, 3), 255, np.uint8)), grid, 0.0).min() == 255
 
 

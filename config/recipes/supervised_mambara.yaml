@@ -15,7 +15,7 @@ shadow_weight: 300
 daylight_weight: 0.5
 jitter: 0.05
 first_share: 0.75
-fusion_share: 0.3
+teacher_share: 0.3
 footage_share: 0.16
 labels: vehicle
 overlays: 0.25

@@ -37,6 +37,8 @@ KNEE, SLOPE = 224, 0.2  # brightening beyond level KNEE counts only SLOPE, so th
 TOE = 8  # Above the black level, a pixel's brightest channel rises at most this many times as fast as it did.
 BRIGHT, RAMP = 200, 40  # From level BRIGHT, over RAMP levels, a result returns to the pixel's own hue and saturation...
 RED_LEAD = 25  # ...provided that the pixel's own red is within this many levels of being as bright.
+SHADOW, DIMMEST = 22, 0.55  # A channel may fall to level SHADOW, or to the share DIMMEST of its own if that is lower.
+GLARE = 3  # A pixel may end at most this many times as far from white as its darkest channel was.
 _RAMP = np.arange(LANES, dtype=np.float32)
 
 
@@ -140,7 +142,10 @@ def _shoulder(value: Any, own: Any, white: int) -> Any:
 def _keeping_colour(blue: Any, green: Any, red: Any, pixels: Any, black: float, white: int) -> Any:
     own_blue, own_green, own_red = pixels
     level, floor = white / 255, (1 - TOE) * black * white
-    blue, green, red = maximum(blue, 0.5), maximum(green, 0.5), maximum(red, 0.5)
+    glare = minimum(minimum(own_blue, own_green), own_red) * GLARE + ((1 - GLARE) * white + 0.5)
+    blue = maximum(maximum(blue, glare), minimum(own_blue * DIMMEST + 0.5, SHADOW * level + 0.5))
+    green = maximum(maximum(green, glare), minimum(own_green * DIMMEST + 0.5, SHADOW * level + 0.5))
+    red = maximum(maximum(red, glare), minimum(own_red * DIMMEST + 0.5, SHADOW * level + 0.5))
     peak = maximum(maximum(blue, green), red)
     if not any_above(peak, minimum(own_green * TOE + floor, BRIGHT * level)):  # Most pixels are mid-tones.
         return blue, green, red

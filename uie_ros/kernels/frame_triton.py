@@ -8,12 +8,12 @@ import triton.language as tl
 from torch import Tensor
 from triton.language import constexpr
 
-from uie_ros.kernels.frame import BRIGHT, KNEE, RAMP, RED_LEAD, SAMPLES, SLOPE, TOE
+from uie_ros.kernels.frame import BRIGHT, DIMMEST, GLARE, KNEE, RAMP, RED_LEAD, SAMPLES, SHADOW, SLOPE, TOE
 
 BLOCK = 256  # pixels to a program
 # A kernel can read only globals of this kind. Levels are on a scale of 0..1 here.
-_KNEE, _BRIGHT, _RAMP, _RED_LEAD = (constexpr(level / 255) for level in (KNEE, BRIGHT, RAMP, RED_LEAD))
-_SLOPE, _TOE = constexpr(SLOPE), constexpr(TOE)
+_KNEE, _BRIGHT, _RAMP, _RED_LEAD, _SHADOW = (constexpr(x / 255) for x in (KNEE, BRIGHT, RAMP, RED_LEAD, SHADOW))
+_SLOPE, _TOE, _DIMMEST, _GLARE = (constexpr(x) for x in (SLOPE, TOE, DIMMEST, GLARE))
 
 
 def thumbnail(frame: Tensor, side: int) -> Tensor:
@@ -95,6 +95,10 @@ def _recolour(
     new_blue = _channel(above + 8, below + 8, down, left, right, across, red, green, blue)
     if black is not None:
         level = tl.load(black)
+        glare = 1 - _GLARE * (1 - tl.minimum(tl.minimum(red, green), blue))
+        new_red = tl.maximum(tl.maximum(new_red, glare), tl.minimum(_DIMMEST * red, _SHADOW))
+        new_green = tl.maximum(tl.maximum(new_green, glare), tl.minimum(_DIMMEST * green, _SHADOW))
+        new_blue = tl.maximum(tl.maximum(new_blue, glare), tl.minimum(_DIMMEST * blue, _SHADOW))
         peak = tl.maximum(tl.maximum(new_red, new_green), tl.maximum(new_blue, 1e-6))
         own_peak = tl.maximum(tl.maximum(red, green), tl.maximum(blue, 1e-6))
         ceiling = tl.maximum(tl.minimum(_shoulder(peak), level + _TOE * (own_peak - level)), own_peak)

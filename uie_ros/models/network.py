@@ -10,7 +10,7 @@ from msgspec import Meta
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from uie_ros.kernels.frame import BRIGHT, KNEE, RAMP, RED_LEAD, SLOPE, TOE
+from uie_ros.kernels.frame import BRIGHT, DIMMEST, GLARE, KNEE, RAMP, RED_LEAD, SHADOW, SLOPE, TOE
 from uie_ros.models.layers import SS2D
 from uie_ros.models.vehicle.layers import SIDE
 from uie_ros.models.vehicle.stages import Correction, VehicleStages
@@ -108,12 +108,14 @@ def displayable(result: Tensor, picture: Tensor, black: Tensor | float | None = 
     Without a `black` level, each channel has its own shoulder. With one, as `vehicle` networks give:
 
     - The three channels are scaled together, so that a highlight does not turn white.
+    - A visible pixel does not turn black, and a burnt-out one does not turn grey.
     - A pixel that is no brighter than `black` is not brightened.
     - A bright pixel whose red has survived the water keeps the hue and saturation that it has in `picture`.
     """
     if black is None:
         return result.minimum(picture.maximum(_shoulder(result))).clamp(0, 1)
-    result = result.relu()
+    glare = 1 - GLARE * (1 - picture.amin(-1, keepdim=True))
+    result = result.maximum(glare).maximum((DIMMEST * picture).clamp_max(SHADOW / 255))
     peak, own_peak = result.amax(-1, keepdim=True), picture.amax(-1, keepdim=True)
     ceiling = _shoulder(peak).minimum(black + TOE * (own_peak - black)).maximum(own_peak).clamp_max(1)
     kept = ((peak.minimum(picture[..., :1] + RED_LEAD / 255) * 255 - BRIGHT) / RAMP).clamp(0, 1)

@@ -119,7 +119,8 @@ class TargetRecipe(Recipe, frozen=True, kw_only=True):
 
 class SupervisedRecipe(TargetRecipe, frozen=True, kw_only=True, tag="supervised"):
     ssim_weight: Weight = 0
-    fusion_share: Share = 0
+    teachers: Annotated[tuple[str, ...], Meta(min_length=1)] = ("fusion",)
+    teacher_share: Share = 0
     footage_share: Beta = 0
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 import torch
 from msgspec.structs import replace
@@ -22,6 +21,7 @@ from uie_ros.training.method import Losses, Method, enhance, on_scene
 from uie_ros.training.recipe import Scenes, SupervisedRecipe, TargetRecipe
 from uie_ros.training.sampling import Example
 from uie_ros.training.scenes import KINDS, LIGHTING, stage
+from uie_ros.training.teachers import open_teacher, tempered
 from uie_ros.training.team import Team
 
 FLOOR = 5e-4  # a squared error, 33 dB, below which a picture stops pulling harder than the others
@@ -37,12 +37,6 @@ def block_ssim(result: Tensor, target: Tensor) -> Tensor:
     power, product = shrink(result * result + target * target, 4), shrink(result * target, 4)
     luminance = (2 * x * y + 1e-4) / (x * x + y * y + 1e-4)
     return (luminance * (2 * (product - x * y) + 9e-4) / (power - x * x - y * y + 9e-4)).mean()
-
-
-def _tempered(pairs: Sequence[Example], share: float) -> list[Example]:
-    """Mixes each reference with the raw picture's fusion. References vary in taste, and the mixture varies less."""
-    label = PseudoLabels("fusion")
-    return [(raw, cv2.addWeighted(reference, 1 - share, label(raw), share, 0)) for raw, reference in pairs]
 
 
 class TargetMethod(Method):
@@ -125,8 +119,9 @@ class Supervised(TargetMethod):
     recipe: SupervisedRecipe
 
     def __init__(self, network: Network, data: Data, recipe: SupervisedRecipe, team: Team) -> None:
-        if recipe.fusion_share:
-            data = data._replace(training=[_tempered(pairs, recipe.fusion_share) for pairs in data.training])
+        if recipe.teacher_share:
+            teachers = [open_teacher(name) for name in recipe.teachers]
+            data = data._replace(training=[tempered(pairs, teachers, recipe.teacher_share) for pairs in data.training])
         super().__init__(network, data, recipe, team)
         self.paired = recipe.batch
         if data.footage:
