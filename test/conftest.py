@@ -35,10 +35,10 @@ def data():
 
 @pytest.fixture(scope="session")
 def murky():
-    """A read-only 320x180 frame of the simulated dive."""
+    """A read-only 320x180 frame of the simulated dive, in daylight."""
     from uie_ros.simulation.dive import dive
 
-    frame = next(dive(1, (320, 180)))
+    frame = next(dive(1, (320, 180), lamps=False))
     frame.flags.writeable = False
     return frame
 

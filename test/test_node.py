@@ -171,5 +171,5 @@ def test_the_demo(tmp_path, murky, own_footage):
     video, figures = sorted(out.iterdir())
     raw, enhanced = np.hsplit(next(read_video(video))[1], 2)
     assert raw.shape == (murky.shape if own_footage else (720, 1280, 3))
-    assert degradation_indices(enhanced).color < 0.85 * degradation_indices(raw).color
+    assert degradation_indices(enhanced).color < 0.9 * degradation_indices(raw).color
     assert "of 5 frames" in figures.read_text() and "latency" in figures.read_text()

@@ -10,7 +10,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 from training_kit import pair, paired_folder, run, tiny
 
-from uie_ros import InputError
+from uie_ros import InputError, fusion
 from uie_ros.media.video import write_video
 from uie_ros.training import labels
 from uie_ros.training.batches import Batches
@@ -184,11 +184,12 @@ def test_bad_data_is_named_and_leaves_no_output(folder, tmp_path):
 
 
 def test_a_label_is_made_once_for_each_picture_s_contents(monkeypatch):
-    made, fuse, label = [], labels.fuse, labels.PseudoLabels()
-    monkeypatch.setattr(labels, "fuse", lambda bgr: made.append(bgr) or fuse(bgr))
+    made, fuse, label = [], labels.fuse_scene, labels.PseudoLabels()
+    monkeypatch.setattr(labels, "fuse_scene", lambda rgb: made.append(rgb) or fuse(rgb))
     results = [label(pair(seed)[0]) for seed in (1, 2, 1)]
     assert len(made) == 2 and results[0] is results[2]
-    assert results[0].dtype == np.uint8 and np.array_equal(results[1], fuse(pair(2)[0][..., ::-1].copy())[..., ::-1])
+    expected = fusion.fuse(pair(2)[0][..., ::-1].copy())[..., ::-1]
+    assert results[0].dtype == np.uint8 and np.array_equal(results[1], expected)
 
 
 def test_open_water_is_its_own_label():

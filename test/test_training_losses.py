@@ -9,9 +9,9 @@ from training_kit import log_of, paired_folder, run, tiny
 
 from uie_ros import InputError
 from uie_ros.training.adapter import convergence_decay, scene_weights
+from uie_ros.training.penalties import new_redness
 from uie_ros.training.recipe import ColourWeights, load_recipe
 from uie_ros.training.sarm_losses import BINS, sobel_error, soft_histogram, specific_losses
-from uie_ros.training.supervised import new_redness
 from uie_ros.training.unpaired import colour_profile, least_squares, structural_difference
 from uie_ros.training.vgg import Vgg, load_vgg
 

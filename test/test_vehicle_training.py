@@ -16,6 +16,7 @@ from uie_ros.cli import app
 from uie_ros.kernels.frame import checked, thumbnail
 from uie_ros.models.architectures import SIZES, build
 from uie_ros.models.store import load_model, new_model
+from uie_ros.simulation.dive import dive
 from uie_ros.simulation.overlays import overlay
 from uie_ros.training import lamps, penalties, pretraining, trainer
 from uie_ros.training.data import Sources
@@ -79,8 +80,8 @@ def test_only_visible_pixels_that_turn_black_are_crushed(raw, result, crushed):
     assert (penalties.crushed_shadows(*(torch.full((1, 8, 8, 3), x) for x in (result, raw))) > 0) == crushed
 
 
-def test_relit_labels_even_the_light_and_leave_empty_water_alone(murky):
-    label, rgb = PseudoLabels("vehicle"), cv2.resize(murky[..., ::-1], (128, 128), interpolation=cv2.INTER_AREA)
+def test_relit_labels_even_the_light_and_leave_empty_water_alone():
+    label, rgb = PseudoLabels("vehicle"), next(dive(1, (128, 128)))[..., ::-1].copy()
     before, after = (cv2.GaussianBlur(x.mean(2), (0, 0), 12) for x in (rgb, label(rgb)))
     assert after.std() < 0.5 * before.std()
     water = np.random.default_rng(0).normal((20, 110, 150), 0.7, (128, 128, 3)).round().astype(np.uint8)
@@ -88,9 +89,9 @@ def test_relit_labels_even_the_light_and_leave_empty_water_alone(murky):
 
 
 @pytest.mark.parametrize("architecture", SIZES)
-def test_all_but_the_finder_learns_and_pictures_are_independent(architecture, murky, device):
+def test_all_but_the_finder_learns_and_pictures_are_independent(architecture, device):
     torch.manual_seed(0)
-    small = torch.from_numpy(thumbnail(checked(murky), 64)).to(device)
+    small = torch.from_numpy(thumbnail(checked(next(dive(1, (320, 180)))), 64)).to(device)
     seen, network = torch.stack([small, small.flip(0)]), new_model(SIZES[architecture]["vehicle"]).to(device)
     for weight in network.parameters():
         if not weight.any():

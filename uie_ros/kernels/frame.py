@@ -152,8 +152,9 @@ def _keeping_colour(blue: Any, green: Any, red: Any, pixels: Any, black: float, 
     peak, own_peak = maximum(peak - 0.5, 1e-3), maximum(maximum(own_blue, own_green), maximum(own_red, 1e-3))
     ceiling = clamp(minimum(peak * SLOPE + KNEE * level * (1 - SLOPE), own_peak * TOE + floor), own_peak, white)
     kept = clamp(minimum(peak, own_red + RED_LEAD * level) * (1 / (RAMP * level)) - BRIGHT / RAMP, 0, 1)
-    scale = minimum(peak, ceiling) / (peak * own_peak)
-    new, old = scale * own_peak * (1 - kept), scale * peak * kept
+    shown = minimum(peak, ceiling)
+    new = shown / peak * (1 - kept)  # Exactly 1 for a mid-tone, whose result must not depend on its neighbours.
+    old = shown / own_peak * kept
     half = 0.5 - 0.5 * new
     return blue * new + own_blue * old + half, green * new + own_green * old + half, red * new + own_red * old + half
 

@@ -20,6 +20,7 @@ SPEED = 0.4  # Metres per second.
 DEPTH = 3.0  # Metres below the surface.
 FAR = 24.0  # Metres ahead at which the seabed has faded into open water.
 DAYLIGHT = 0.05  # The share of the light that comes from the surface.
+SUNLIT = 0.75  # The same in shallow water, where the lamps are off.
 SILT = 0.65  # The share of the seabed's colour that silt hides.
 NOISE = 2.5  # The sensor's noise, in levels.
 FLAKES = 160  # Particles of marine snow in view.
@@ -95,10 +96,11 @@ def _snow(flakes: np.ndarray, seconds: float, size: tuple[int, int]) -> np.ndarr
     return cv2.GaussianBlur(light, (0, 0), sigma)[..., None]
 
 
-def _frames(frames: int, size: tuple[int, int], water: Water, seed: int) -> Iterator[np.ndarray]:
+def _frames(frames: int, size: tuple[int, int], water: Water, seed: int, lamps: bool) -> Iterator[np.ndarray]:
     rng = np.random.default_rng(seed)
     height, colour = seabed(rng)
-    colour += SILT * (colour.mean(2, keepdims=True) * np.array([1.1, 1, 0.75], np.float32) - colour)
+    if lamps:
+        colour += SILT * (colour.mean(2, keepdims=True) * np.array([1.1, 1, 0.75], np.float32) - colour)
     grain, flakes = noise(rng, 512, 4, 1, 1.0), rng.random((FLAKES, 3))
     columns, rows = size
     absorption, scattering = torch.tensor(water)
@@ -112,9 +114,11 @@ def _frames(frames: int, size: tuple[int, int], water: Water, seed: int) -> Iter
             list(pool.map(partial(_march, height, grain, _pose(index / RATE), hits), (0, 1)))
         scene = cv2.remap(colour, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP) * texture[..., None]
         surface = torch.from_numpy(scene), torch.from_numpy(distance[..., None])
-        seen = lamplight(*surface, torch.from_numpy(beams), absorption, scattering)
-        seen += DAYLIGHT * submerge(*surface, DEPTH, absorption, scattering)
-        light = np.maximum(seen.numpy(), 1e-6) + beams * _snow(flakes, index / RATE, size)
+        light = (DAYLIGHT if lamps else SUNLIT) * submerge(*surface, DEPTH, absorption, scattering).numpy()
+        if lamps:
+            light += lamplight(*surface, torch.from_numpy(beams), absorption, scattering).numpy()
+            light += beams * _snow(flakes, index / RATE, size)
+        light = np.maximum(light, 1e-6)
         image = cv2.GaussianBlur(light, (0, 0), columns / 1000) ** (1 / GAMMA)  # Murk also scatters light forwards.
         top, left = rng.integers(64, size=2)
         image = cv2.addWeighted(image, 255, sensor[top : top + rows, left : left + columns], 1, 0, dtype=cv2.CV_8U)
@@ -122,11 +126,14 @@ def _frames(frames: int, size: tuple[int, int], water: Water, seed: int) -> Iter
 
 
 def dive(
-    frames: int = 240, size: tuple[int, int] = (1280, 720), water: str = "coastal", seed: int = 0
+    frames: int = 240, size: tuple[int, int] = (1280, 720), water: str = "coastal", seed: int = 0, lamps: bool = True
 ) -> Iterator[np.ndarray]:
-    """Contiguous uint8 BGR frames of `size` (width, height) to play at `RATE`; the seed fixes the dive."""
+    """Contiguous uint8 BGR frames of `size` (width, height) to play at `RATE`; the seed fixes the dive.
+
+    Without `lamps`, the seabed is sunlit and free of silt.
+    """
     if water not in WATERS:
         raise ValueError(f"unknown water {water!r}; choose from {', '.join(WATERS)}")
     if min(size) < 1:
         raise ValueError(f"size must be a positive width and height, not {size}")
-    return _frames(frames, size, WATERS[water], seed)
+    return _frames(frames, size, WATERS[water], seed, lamps)
