@@ -6,9 +6,9 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 import uuid
 from contextlib import contextmanager
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -62,7 +62,10 @@ def unpacked(message):
 
 def overflowing(folder, always=False):
     """A model file whose finite weights overflow on any picture with red in it, or `always`."""
-    network, path = load_model(Path(__file__).parent / "released/model_1_edge.safetensors"), folder / f"overflowing_{always}.safetensors"
+    network, path = (
+        load_model(Path(__file__).parent / "released/model_1_edge.safetensors"),
+        folder / f"overflowing_{always}.safetensors",
+    )
     if always:
         network.head.weight.fill_(3e38)
         network.head.bias.fill_(3e38)

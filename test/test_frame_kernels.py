@@ -26,7 +26,9 @@ def assert_recolours_as_defined(frame, grid, black=None, recolour=recolour):
     rgb = torch.tensor(frame / white).flip(2)[None]
     result = apply_grid(torch.from_numpy(grid)[None].double(), rgb)
     expected = (displayable(result, rgb, black)[0] * white).flip(2).numpy()
-    assert np.abs(recolour(frame, grid, black) - expected).max() <= (0.52 if white == 255 else 0.6 if black is None else 0.7)
+    assert np.abs(recolour(frame, grid, black) - expected).max() <= (
+        0.52 if white == 255 else 0.6 if black is None else 0.7
+    )
 
 
 @given(sides, sides, st.integers(1, 20), st.integers(1, 20), seeds, blacks, st.sampled_from([1, 3, 8]))

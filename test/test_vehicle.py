@@ -139,7 +139,7 @@ def test_a_bright_buoy_keeps_its_hue_and_saturation(enhancer, frame, colour):
 @pytest.mark.parametrize("name", ["sarm", "mambara", "test/released/model_1.safetensors"])
 def test_clarity_runs_from_colour_alone_to_all_that_can_be_shown(name, frame, request):
     enhancer, results = Enhancer(request.config.rootpath / name if "/" in name else name, "cpu"), []
-    for enhancer.clarity in (0, 0.5, 1, 1.5, 2):  # noqa: B020
+    for enhancer.clarity in (0, 0.5, 1, 1.5, 2):
         results.append(enhancer.enhance(frame))
     assert (np.diff([detail(result).mean() for result in results]) > 0.1 * detail(frame).mean()).all()
     assert np.abs(luma(results[0]) - luma(frame)).mean() < 1
