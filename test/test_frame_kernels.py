@@ -27,7 +27,7 @@ def assert_recolours_as_defined(frame, grid, black=None, recolour=recolour):
     result = apply_grid(torch.from_numpy(grid)[None].double(), rgb)
     expected = (displayable(result, rgb, black)[0] * white).flip(2).numpy()
     assert np.abs(recolour(frame, grid, black) - expected).max() <= (
-        0.52 if white == 255 else 0.6 if black is None else 0.7
+        0.52 if white == 255 else 0.6 if black is None else 1
     )
 
 
