@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uie_ros import Enhancer
+from uie_ros.models.store import load_model, save_model
 from uie_ros.stereo import StereoPair
 
 DISPARITY = 30
@@ -56,3 +57,14 @@ def test_a_bypass_between_two_frames_waits_for_the_next_stamp(enhancer, murky):
     np.testing.assert_array_equal(pair.enhance(enhancer, "left", murky, 1), pair.enhance(None, "right", murky, 1))
     np.testing.assert_array_equal(pair.enhance(None, "right", murky, 2), murky)
     np.testing.assert_array_equal(pair.enhance(enhancer, "left", murky, 2), murky)
+
+
+def test_a_model_that_overflows_fails_for_both_cameras(murky, tmp_path):
+    network = load_model("sarm")
+    network.head.weight.fill_(3e38)
+    network.head.bias.fill_(3e38)
+    save_model(network, tmp_path / "overflowing.safetensors")
+    pair, failing = StereoPair(), Enhancer(tmp_path / "overflowing.safetensors", "cpu")
+    for eye in ("left", "right"):
+        with pytest.raises(RuntimeError, match="not finite"), np.errstate(all="ignore"):
+            pair.enhance(failing, eye, murky, 1)

@@ -14,8 +14,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from uie_ros.engines.passes import HostPasses
 from uie_ros.enhancer import Enhancer
-from uie_ros.kernels.frame import checked, recolour, thumbnail
+from uie_ros.kernels.frame import checked, thumbnail
 from uie_ros.models.colour import LUMA
 from uie_ros.scene import scene_mask
 from uie_ros.smoothing import Smoother
@@ -59,7 +60,7 @@ class StereoPair:
             raise RuntimeError(given.error)
         if given.transforms is None:
             return bgr
-        return _recoloured(frame, given.transforms.grid, given.transforms.black)
+        return HostPasses().recolour(frame, given.transforms.grid, given.transforms.black)
 
     def _partner(self, eye: str, stamp: float) -> _Given | None:
         """The other camera's frame of this stamp or, for cameras that are not synchronised, the nearest."""
@@ -88,13 +89,10 @@ class StereoPair:
         rgb = thumbnail(frame, SIDE)
         small = cv2.cvtColor(cv2.convertScaleAbs(rgb, alpha=255), cv2.COLOR_RGB2BGR)
         scene = scene_mask(rgb)
-        before, after = (picture[scene][:, ::-1] / 255 for picture in (small, _recoloured(small, grid, black)))
+        enhanced = HostPasses().recolour(checked(small), grid, black)
+        before, after = (picture[scene][:, ::-1] / 255 for picture in (small, enhanced))
         shared = Transforms(_nearest_transform(before, after)[None, None], before.mean(0)[None, None], black)
         return self._smoother(shared, None, stamp, enhancer.smoothing)
-
-
-def _recoloured(bgr: np.ndarray, grid: np.ndarray, black: np.ndarray | None) -> np.ndarray:
-    return recolour(checked(bgr), grid, None if black is None else black.item())
 
 
 def _nearest_transform(before: np.ndarray, after: np.ndarray) -> np.ndarray:
